@@ -1,0 +1,1 @@
+"""Files to a Trace. Internal: the public API is `proftui.__all__`."""

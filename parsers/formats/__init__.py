@@ -1,0 +1,1 @@
+"""One module per profiler. Internal: the public API is `proftui.__all__`."""

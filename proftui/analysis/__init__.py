@@ -1,0 +1,1 @@
+"""A trace and a query to tables. Internal: the public API is `proftui.__all__`."""

@@ -1,0 +1,1 @@
+"""What a kernel's name says. Internal: the public API is `proftui.__all__`."""

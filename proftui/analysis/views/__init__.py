@@ -1,0 +1,1 @@
+"""The views of one trace. Internal: the public API is `proftui.__all__`."""

@@ -1,0 +1,1 @@
+"""Arguments and exit codes. Internal: the public API is `proftui.__all__`."""

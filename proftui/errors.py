@@ -1,0 +1,28 @@
+"""The errors that are the user's to fix. Anything else is a bug and keeps its traceback."""
+
+
+class Error(Exception):
+    """One line that gives the cause and the remedy."""
+
+
+class InputError(Error):
+    """A file cannot be read or written, or cannot give the view that was asked for."""
+
+
+class UsageError(Error):
+    """A view, column, measure or query that makes no sense."""
+
+
+class QueryError(UsageError):
+    """A fault at `position` in the query `text`."""
+
+    def __init__(self, problem: str, text: str, position: int) -> None:
+        super().__init__(problem, text, position)
+        self.problem, self.text, self.position = problem, text, position
+
+    def __str__(self) -> str:
+        return f"{self.problem} (at character {self.position + 1} of the query)"
+
+
+class CancelledError(Exception):
+    """Nobody waits for this work any more."""

@@ -1,0 +1,1 @@
+"""Tables to text and files. Internal: the public API is `proftui.__all__`."""

@@ -1,0 +1,1 @@
+"""The Textual app. Internal: the public API is `proftui.__all__`."""
