@@ -1,0 +1,122 @@
+"""Put a kernel in a group, by the user's rules and then the built-in ones."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from proftui.analysis.kernels.names import parse
+from proftui.analysis.kernels.rules import FAMILIES, MISC, RULES, SILENT_SCOPES
+from proftui.errors import InputError
+
+# Enough for any function's name; bounds the work on text that is not one.
+_WORDS_LIMIT = 300
+_LAYOUT = "write each group as a [[group]] table with name = \"...\" and match = 'REGEX'"
+
+
+@dataclass(frozen=True)
+class Groups:
+    """`Groups()` has the built-in rules alone."""
+
+    custom: tuple[tuple[str, str], ...] = ()  # (group, regular expression), tried in order
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> "Groups":
+        """Read the `[[group]]` tables of a TOML file, or raise `InputError`."""
+        try:
+            return cls(_custom_rules(_read_toml(path)))
+        except ValueError as fault:
+            raise InputError(" ".join(f"{os.fspath(path)}: {fault}".splitlines())) from None
+
+    def of(self, name: str) -> str:
+        """The group of the kernel with this full name."""
+        for group, pattern in self.custom:
+            if re.search(pattern, name):
+                return group
+        kernel = parse(name)
+        return _built_in_group(kernel.function, kernel.functor, kernel.scopes)
+
+
+@lru_cache(maxsize=4096)  # instances of one template differ only in what `parse` drops
+def _built_in_group(function: str, functor: str, scopes: tuple[str, ...]) -> str:
+    both = _words(f"{function} {functor}")
+    for family in FAMILIES:
+        if _pattern(family.terms).search(both):
+            return _first_match(both, among=family.may_be.split()) or family.group
+    # The innermost namespace says the most. A bare `kernel` leaves the decision to it.
+    evidence = [functor, *(scope for scope in reversed(scopes) if scope not in SILENT_SCOPES)]
+    evidence.insert(len(evidence) if function.lower() == "kernel" else 0, function)
+    return next(filter(None, (_first_match(_words(text)) for text in evidence if text)), MISC)
+
+
+def _first_match(words: str, among: list[str] | None = None) -> str | None:
+    for group, terms in RULES:
+        if (among is None or group in among) and _pattern(terms).search(words):
+            return group
+    return None
+
+
+def _words(text: str) -> str:
+    """`RMSNorm2dKernel` becomes `^_rms_norm_2_d_kernel_`."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", text[:_WORDS_LIMIT])
+    return f"^_{'_'.join(words).lower()}_"
+
+
+@cache
+def _pattern(terms: str) -> re.Pattern[str]:
+    """Compile a rule's terms to search the output of `_words`."""
+    choices = []
+    for term in terms.split():
+        words = "_?".join(re.findall(r"[a-z*]+|[0-9]+", term)).replace("*", "[a-z]*")
+        choices.append(rf"(?<=\^_){words}" if term.startswith("^") else words)
+    return re.compile(f"_(?:{'|'.join(choices)})_")
+
+
+def _read_toml(path: str | os.PathLike[str]) -> dict[str, object]:
+    import tomllib  # few runs have a groups file
+
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return tomllib.loads(file.read())
+    except OSError as error:
+        raise ValueError(f"{error.strerror or error}; give --groups a readable TOML file") from None
+    except UnicodeDecodeError:
+        raise ValueError("not UTF-8 text; save the groups file as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"not valid TOML: {error}; {_LAYOUT}") from None
+
+
+def _custom_rules(document: dict[str, object]) -> tuple[tuple[str, str], ...]:
+    if unknown := sorted(document.keys() - {"group"}):
+        raise ValueError(f"unknown key {unknown[0]!r}; {_LAYOUT}")
+    tables = document.get("group", [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(f"'group' is not a list of tables; {_LAYOUT}")
+    if not tables:
+        raise ValueError(f"no groups; {_LAYOUT}")
+    return tuple(_custom_rule(table, number) for number, table in enumerate(tables, 1))
+
+
+def _custom_rule(table: dict[str, object], number: int) -> tuple[str, str]:
+    if unknown := sorted(table.keys() - {"name", "match"}):
+        raise ValueError(f"group {number} has the unknown key {unknown[0]!r}; use only name and match")
+    name, pattern = (_text(table, key, number) for key in ("name", "match"))
+    if not name.strip() or not name.isprintable():
+        raise ValueError(f"group {number} has a blank or unprintable name; name it with one line of text")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(
+            f"group {number} ({name}) has a bad regular expression: {error}; "
+            "correct it, with a backslash before any character meant literally"
+        ) from None
+    return name, pattern
+
+
+def _text(table: dict[str, object], key: str, number: int) -> str:
+    if key not in table:
+        raise ValueError(f"group {number} has no {key}; {_LAYOUT}")
+    value = table[key]
+    if not isinstance(value, str):
+        raise ValueError(f"the {key} of group {number} is not a string; write one string, in quotes")
+    return value
