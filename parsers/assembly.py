@@ -1,0 +1,166 @@
+"""A parser's draft to a Trace: check the times, count them from zero, nest the spans, link the work."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from proftui.parsers import nesting, trace
+from proftui.parsers.draft import Draft
+from proftui.parsers.frames import conform, nulls, number_rows, number_values, spread
+from proftui.parsers.links import find_launches, find_owners, find_runs
+from proftui.parsers.reading import Reading
+from proftui.parsers.screening import screen
+from proftui.parsers.trace import FRAME_KINDS, Columns, Kind, Trace
+
+_DRAFT_SPANS: Columns = {**trace.FRAMES, "calls": pl.UInt32, "correlation": pl.Int64}
+_DRAFT_WORK: Columns = {**trace.WORK, "correlation": pl.Int64}
+_LAUNCH_CALL = r"Launch(Cooperative)?Kernel|GraphLaunch|KernelLaunch"
+
+
+def assemble(draft: Draft, reading: Reading) -> Trace:
+    """Empties `draft` as it goes, to keep the peak of memory low."""
+    notices = reading.notices
+    draft.spans, ops = _split_off(draft.spans, draft.ops, "op", trace.OPS)
+    draft.spans, threads = _split_off(draft.spans, draft.threads, "thread", trace.THREADS)
+    draft.work, kernels = _split_off(draft.work, draft.kernels, "kernel", trace.KERNELS)
+    name = pl.col("name").fill_null("(unnamed)")
+    ops = ops.with_columns(
+        name, pl.col("kind").fill_null(Kind.OPERATOR.value), pl.col("op_type").fill_null(name)
+    )
+
+    spans = screen(conform(draft.spans, _DRAFT_SPANS), notices)
+    work = screen(conform(draft.work, _DRAFT_WORK), notices, is_work=True)
+    draft.spans = draft.work = None
+    if spans.is_empty() and work.is_empty():
+        cause = next((f" ({notice.message})" for notice in notices), "")
+        raise reading.refusal(f"no timed events{cause}; check that work ran while the profiler was on")
+    runs = conform(draft.runs, trace.RUNS)
+    if len(runs):
+        runs = runs.filter(pl.col("dur_ns").is_between(0, 1 << 60), pl.col("start_ns").abs() < 1 << 62)
+        runs = runs.sort("start_ns", maintain_order=True)
+    memory = conform(draft.memory, trace.MEMORY)
+    if len(memory):
+        memory = (
+            memory.filter(pl.col("start_ns") > 0).drop_nulls("bytes").sort("start_ns", maintain_order=True)
+        )
+
+    firsts = [draft.first_ns, *(frame["start_ns"].min() for frame in (spans, work, runs, memory))]
+    first = min((time for time in firsts if isinstance(time, int)), default=0)
+    for frame in (spans, work, runs, memory):
+        frame.replace_column(frame.get_column_index("start_ns"), frame["start_ns"] - first)
+
+    is_frame = ops["kind"].is_in(FRAME_KINDS).gather(spans["op"])
+    frames = conform(spans, trace.FRAMES).filter(is_frame)
+    try:
+        spans = _nest(spans.filter(~is_frame), ops, draft)
+    except nesting.TooDeepError:
+        raise reading.refusal(
+            f"events nest over {nesting.MAX_DEPTH} deep, which no program does; check the file"
+        ) from None
+    spans = spans.hstack([find_runs(spans, runs)])
+    work, kernels = _drop_unused_kernels(
+        work, kernels.with_columns(name, pl.col("is_memory").fill_null(False))
+    )
+    work, timings = _link(work, spans, ops, runs)
+    _check_launches(spans, ops, work, reading)
+    return Trace(
+        source=reading.source,
+        about=replace(draft.about, first_ns=first),
+        notices=tuple(notices),
+        ops=ops,
+        threads=threads,
+        spans=conform(spans, trace.SPANS),
+        frames=frames,
+        kernels=kernels,
+        work=conform(work, trace.WORK),
+        timings=timings,
+        runs=runs,
+        memory=memory,
+    )
+
+
+def _split_off(
+    events: pl.DataFrame | None, table: pl.DataFrame | None, key: str, columns: Columns
+) -> tuple[pl.DataFrame | None, pl.DataFrame]:
+    """Move repeated columns from `events` into a table of their own, unless the parser has done so."""
+    if table is not None or events is None or events.is_empty():
+        return events, conform(table, columns)
+    numbers, table = number_rows(conform(events, columns))
+    return events.drop(*columns, strict=False).hstack([numbers.alias(key)]), table
+
+
+def _drop_unused_kernels(work: pl.DataFrame, kernels: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Also makes the names distinct."""
+    if work.is_empty():
+        return work, kernels.clear()
+    same_name, firsts = number_values(kernels["name"])
+    named = firsts.gather(same_name).gather(work["kernel"])
+    numbers, used = number_values(named)
+    return work.with_columns(kernel=numbers, calls=work["calls"].fill_null(1)), kernels[named.gather(used)]
+
+
+def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
+    if spans["start_ns"].null_count() == len(spans):
+        return spans.with_columns(self_ns="dur_ns", parent=nulls(len(spans)))
+    spans = nesting.in_nesting_order(spans, truncated=bool(draft.truncated_to_ns))
+    parents = nesting.find_parents(spans, draft.truncated_to_ns)
+    calls, counted = spans["calls"].fill_null(1), spans["dur_ns"]
+    if draft.merges_only_child:
+        merged = _only_children_named_alike(parents, number_values(ops["name"])[0].gather(spans["op"]))
+        if len(merged):
+            calls, counted = calls.scatter(merged, 0), counted.clone().scatter(merged, 0)
+            orphans = (calls.gather(parents) == 0).arg_true()
+            adoptive = nesting.climb(
+                parents, parents.gather(orphans), lambda reached, _: calls.gather(reached) > 0
+            )
+            parents.scatter(orphans, adoptive)
+    # Children that cross one another can add up to more than their parent.
+    self_ns = (counted - spread(len(spans), parents, counted)).clip(lower_bound=0)
+    return spans.with_columns(calls=calls, self_ns=self_ns, parent=parents)
+
+
+def _only_children_named_alike(parents: pl.Series, names: pl.Series) -> pl.Series:
+    alike = (names.gather(parents) == names).arg_true()
+    if alike.is_empty():
+        return alike
+    siblings = parents.filter(parents.is_in(parents.gather(alike).implode()))
+    return alike.filter(parents.gather(alike).is_in(siblings.filter(siblings.is_unique()).implode()))
+
+
+def _link(
+    work: pl.DataFrame, spans: pl.DataFrame, ops: pl.DataFrame, runs: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The work with its launches, owners and runs; and the timings."""
+    timings, is_timer = conform(None, trace.TIMINGS), ops["kind"] == Kind.TIMER.value
+    if work.is_empty() and not is_timer.any():
+        return work, timings
+    is_operator = (ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
+    launches = spans.select("correlation", "start_ns", "self_ns").with_row_index("launch")
+    if is_timer.any():
+        timers, launches = (
+            launches.filter(is_timer.gather(spans["op"])),
+            launches.filter(~is_timer.gather(spans["op"])),
+        )
+        owners = find_owners(find_launches(timers, launches), spans["parent"], is_operator)
+        timings = pl.DataFrame({"owner": owners, "dur_ns": timers["self_ns"]}).drop_nulls()
+    launch = find_launches(work, launches)
+    # A kernel may run after its step has ended, so it belongs to the run that launched it.
+    run = pl.when(launch.is_null()).then(find_runs(work, runs)).otherwise(spans["run"].gather(launch))
+    return work.with_columns(launch, find_owners(launch, spans["parent"], is_operator), run=run), timings
+
+
+def _check_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, reading: Reading) -> None:
+    is_runtime = ops["kind"] == Kind.RUNTIME.value
+    if not is_runtime.any():
+        return
+    launches = (is_runtime & ops["name"].str.contains(_LAUNCH_CALL)).gather(spans["op"]).arg_true()
+    if len(launches) and work.is_empty():
+        reading.notices.say(
+            f"{len(launches):,} kernel launches were recorded but no GPU events: GPU data is missing, so times are "
+            "the host's only; check that the profiler can load CUPTI or roctracer"
+        )
+    elif (lost := len(launches) - work["launch"].n_unique()) > max(20, len(launches) // 4):
+        reading.notices.say(
+            f"at least {lost:,} of {len(launches):,} kernel launches have no GPU event: unless they were captured "
+            "into a graph, device time is too low; record a shorter stretch"
+        )

@@ -1,0 +1,181 @@
+"""The plain reader: one orjson call per event, and the lenient scanner where that fails.
+
+It reads small files, and whatever the fast reader leaves. It is also the fast reader's reference.
+"""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+import polars as pl
+
+from proftui.parsers.events import lenient
+from proftui.parsers.events.layout import Block, Layout, next_event_start, skip_gap
+from proftui.parsers.events.table import Catalogues, Event, args_of, cast_number, cast_time
+
+FLOWS = ("s", "t", "f")
+LOST = "text beyond mending was skipped, with any event in it"
+_EXACT_FLOATS = 2.0**43  # below this, a float keeps three decimals
+_TS = re.compile(rb'"ts"\s*:\s*([-+.\w]+)')
+_ARRAY_END = {
+    "object": re.compile(rb'\]\s*+(?:\}|,\s*+"|,?\s*+\Z)'),
+    "array": re.compile(rb"\](?!\s*+,)"),
+    "lines": re.compile(rb"\]\s*+\Z"),
+}
+
+
+@dataclass
+class Outcome:
+    """What one block held. Positions count from the block's start."""
+
+    frames: list[pl.DataFrame] = field(default_factory=list)
+    faults: list[tuple[int, str, int]] = field(default_factory=list)
+    """The first position, the message and the count."""
+    unfinished: int | None = None
+    """Where an event starts that runs past the block."""
+    closed: int | None = None
+    """Where the list of events ends."""
+
+
+class PlainReader:
+    """Reads stretches of one block."""
+
+    def __init__(self, block: Block, layout: Layout, catalogues: Catalogues) -> None:
+        self._block, self._layout, self._catalogues = block, layout, catalogues
+        self._rows: list[tuple[Any, ...]] = []
+        self._outcome = Outcome()
+
+    def read(self, position: int, resume_at: Container[int] = ()) -> int:
+        """Read events until one starts in `resume_at`. Return where reading stopped."""
+        data, find_cut = self._block.data, self._layout.cut.pattern.search
+        position = skip_gap(data, position)
+        ahead = -1
+        while position < len(data) and position not in resume_at:
+            if ahead <= position:
+                cut = find_cut(data, position)
+                ahead = cut.end() - 1 if cut else len(data)
+                piece = data[position:ahead].rstrip(b", \t\r\n")
+                if (event := _parse_whole(piece)) is not None:
+                    self._add(event, piece, position)
+                    position = ahead
+                    continue
+            position = skip_gap(data, self._read_slowly(position))
+        return position
+
+    def _read_slowly(self, start: int) -> int:
+        data = self._block.data
+        if end := _ARRAY_END[self._layout.wrapping].match(data, start):
+            if self._block.is_last or data[end.end() :].strip():
+                self._outcome.closed = start
+            else:
+                self._outcome.unfinished = start
+            return len(data)
+        try:
+            if data[start] != ord("{"):
+                raise lenient.UnreadableError
+            found = self._scan(start)
+            self._add(found.value(), data[start : found.end], start)
+        except lenient.UnfinishedError:
+            self._outcome.unfinished = start
+            return len(data)
+        except lenient.UnreadableError:
+            resume = next_event_start(data, start)
+            if resume is None and not self._block.is_last and len(data) - start < 1 << 20:
+                self._outcome.unfinished = start  # more text may show where the damage ends
+            else:
+                self._outcome.faults.append((start, LOST, 1))
+            return resume or _last_bracket(data, start, self._block.is_last)
+        self._outcome.faults += [(start, fault, 1) for fault in found.faults]
+        return found.end
+
+    def _scan(self, start: int) -> lenient.Scan:
+        data = self._block.data
+        try:
+            return lenient.scan(data, start, strict=True)
+        except lenient.UnreadableError:
+            pass
+        except lenient.UnfinishedError:
+            if not self._block.is_last:
+                raise
+        # Mend no further than the next event, or one that was cut off would swallow its neighbour.
+        fence = next_event_start(data, start)
+        while True:
+            try:
+                return lenient.scan(data, start, fence)
+            except lenient.UnfinishedError:
+                if fence is None:
+                    raise
+                following = next_event_start(data, fence)
+                if b'"ph"' in data[fence:following]:
+                    raise lenient.UnreadableError from None
+                fence = following
+
+    def _add(self, event: Event, text: bytes, position: int) -> None:
+        if event.get("ph") in FLOWS:
+            return
+        args, ts = args_of(event), event.get("ts")
+        if type(ts) is float and abs(ts) >= _EXACT_FLOATS:
+            ts = _written_ts(text)
+        numbers = map(args.get, self._catalogues.fields.numbers)
+        self._rows.append(
+            (
+                *self._catalogues.file(event, args),
+                self._block.offset + position,
+                ts,
+                event.get("dur"),
+                *numbers,
+            )
+        )
+
+    def finish(self) -> Outcome:
+        if self._rows:
+            fields = self._catalogues.fields
+            kind, inputs, offset, ts, dur, *numbers = zip(*self._rows, strict=True)
+            texts = dict(zip(fields.numbers, map(_texts, numbers), strict=True))
+            self._outcome.frames.append(
+                pl.select(
+                    kind=pl.Series(kind, dtype=pl.UInt64),
+                    inputs=pl.Series(inputs, dtype=pl.UInt64),
+                    offset=pl.Series(offset, dtype=pl.Int64),
+                    ts_ns=cast_time(_texts(ts)),
+                    dur_ns=cast_time(_texts(dur)),
+                    **{
+                        column: cast_number(
+                            pl.coalesce(texts[k] for k, c in fields.numbers.items() if c == column)
+                        )
+                        for column in fields.number_columns
+                    },
+                )
+            )
+        return self._outcome
+
+
+def _parse_whole(piece: bytes) -> Event | None:
+    if len(piece) > 2 * lenient.MAX_DEPTH and piece.count(b"[") + piece.count(b"{") > lenient.MAX_DEPTH:
+        return None  # the scanner checks the depth
+    try:
+        event = orjson.loads(piece)
+    except orjson.JSONDecodeError:
+        return None
+    return event if type(event) is dict else None
+
+
+def _last_bracket(data: bytes, start: int, is_last: bool) -> int:
+    """After a lost last event, where the list of events seems to end."""
+    end = re.compile(rb"\}\s*+\](?=\s*+(?:\Z|\}\s*+\Z|,\s*+\"))").search(data, start) if is_last else None
+    return end.end() - 1 if end else len(data)
+
+
+def _written_ts(text: bytes) -> str:
+    written = _TS.findall(text)
+    if len(written) == 1 and not re.search(rb'"ts"\s*:\s*\d+,\d', text):
+        return str(written[0].decode())
+    found = lenient.scan(text)
+    start, end = found.members.get(b"ts", (0, 0))
+    return next((new for at, _, new in found.edits if at == start), text[start:end]).decode()
+
+
+def _texts(values: tuple[Any, ...]) -> pl.Expr:
+    return pl.lit(pl.Series([None if value is None else str(value) for value in values], dtype=pl.String))

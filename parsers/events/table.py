@@ -1,0 +1,134 @@
+"""What the event readers are asked for, and what they give back."""
+
+import re
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import orjson
+import polars as pl
+
+Event = dict[str, Any]
+KIND_KEYS = ("ph", "cat", "name", "pid", "tid")
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The `args` that a format needs, each as key -> column. Keys that share a column are alternatives."""
+
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Values that repeat along with an event's name. They join KIND_KEYS in `Events.kinds`."""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """Values that repeat on their own, such as shapes. They make up `Events.inputs`."""
+    numbers: Mapping[str, str] = field(default_factory=dict)
+    """Integers that differ from event to event."""
+    only: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
+    """Keys that matter only where "CAT NAME" matches a pattern. A pattern must not depend on digits."""
+    shuffled: bool = False
+    """Whether the writer orders the keys of `args` anew for every event."""
+
+    @cached_property
+    def number_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.numbers.values()))
+
+    def wants(self, key: str, cat_and_name: str) -> bool:
+        return key not in self.only or bool(self.only[key].search(cat_and_name))
+
+
+@dataclass(frozen=True)
+class Events:
+    """The events of a Chrome trace, flows left out, in file order."""
+
+    rows: pl.DataFrame
+    """kind, inputs (row numbers in the next two), offset in bytes, ts_ns, dur_ns and the numbers."""
+    kinds: pl.DataFrame
+    """ph, cat, name, pid, tid and the labels, all as text. Lists and numbers are compact JSON."""
+    inputs: pl.DataFrame
+    header: dict[str, Any]
+    """The keys beside `traceEvents`."""
+
+    def where(self, condition: pl.Expr, **columns: pl.Expr) -> pl.DataFrame:
+        """The rows whose kind meets `condition`, with further `columns` worked out from their kinds."""
+        wanted = self.kinds.with_columns(_wanted=condition.fill_null(False))["_wanted"]
+        rows = self.rows.filter(wanted.gather(self.rows["kind"])) if wanted.any() else self.rows.clear()
+        if not columns:
+            return rows
+        return rows.hstack(self.kinds.with_columns(**columns).select(*columns)[rows["kind"]])
+
+
+def cast_time(text: pl.Expr) -> pl.Expr:
+    """Microseconds as text to exact nanoseconds; a float would lose them on epoch times."""
+    return text.cast(pl.Decimal(38, 3), strict=False).to_physical().cast(pl.Int64, strict=False)
+
+
+def cast_number(text: pl.Expr) -> pl.Expr:
+    return text.cast(pl.Int64, strict=False)
+
+
+class Catalogue:
+    """The distinct value lists of one table, such as the kinds.
+
+    While reading, an event carries a key: the entry's number from the plain reader, or a hash of its
+    text from the fast one. `finish` turns keys into row numbers.
+    """
+
+    def __init__(self, columns: list[str]) -> None:
+        self._columns = columns
+        self._numbers: dict[bytes, int] = {}
+        self._lock = threading.Lock()
+        self.hashes: dict[int, int] = {}
+
+    def number(self, values: list[Any]) -> int:
+        try:
+            entry = orjson.dumps(values)
+        except orjson.JSONEncodeError:  # nested past what orjson writes: no name or shape
+            entry = orjson.dumps([None if isinstance(value, list | dict) else value for value in values])
+        if (number := self._numbers.get(entry)) is None:
+            with self._lock:
+                number = self._numbers.setdefault(entry, len(self._numbers))
+        return number
+
+    def finish(self, keys: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
+        """Each key's row, and the table in order of first use, whichever thread met an entry first."""
+        distinct = keys.unique(maintain_order=True)
+        rows: dict[int, int] = {}
+        row_of_key = [rows.setdefault(self.hashes.get(key, key), len(rows)) for key in distinct.to_list()]
+        entries = list(self._numbers)
+        values = zip(*(orjson.loads(entries[number]) for number in rows), strict=True)
+        columns: dict[str, pl.Series] = {}
+        for name in self._columns:
+            column = pl.Series(name, [_as_text(value) for value in next(values, ())], pl.String)
+            columns[name] = columns[name].fill_null(column) if name in columns else column
+        numbered = keys.replace_strict(
+            distinct, pl.Series(row_of_key, dtype=pl.UInt32), return_dtype=pl.UInt32
+        )
+        return numbered.cast(pl.UInt32), pl.DataFrame(columns)
+
+
+def _as_text(value: Any) -> str | None:
+    return value if value is None or type(value) is str else orjson.dumps(value).decode()
+
+
+class Catalogues:
+    """Files a parsed event under its kind and its inputs."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+        self.kinds = Catalogue([*KIND_KEYS, *fields.labels.values()])
+        self.inputs = Catalogue(list(fields.inputs.values()))
+        self._input_keys: dict[int, list[str | None]] = {}
+
+    def file(self, event: Event, args: Event) -> tuple[int, int]:
+        kind = self.kinds.number([*map(event.get, KIND_KEYS), *map(args.get, self.fields.labels)])
+        if (keys := self._input_keys.get(kind)) is None:
+            title = f"{event.get('cat')} {event.get('name')}"
+            keys = [key if self.fields.wants(key, title) else None for key in self.fields.inputs]
+            self._input_keys[kind] = keys
+        return kind, self.inputs.number([*map(args.get, keys)])  # type: ignore[arg-type]
+
+
+def args_of(event: Event) -> Event:
+    args = event.get("args")
+    return args if type(args) is dict else {}

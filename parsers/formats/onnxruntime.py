@@ -1,0 +1,144 @@
+"""ONNX Runtime's profiler, 2019 to today."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from proftui.parsers.draft import Draft
+from proftui.parsers.events.table import Events, Fields, args_of
+from proftui.parsers.events.tracks import number_ops, number_threads
+from proftui.parsers.frames import nulls, number_rows
+from proftui.parsers.links import find_runs
+from proftui.parsers.notices import Notices
+from proftui.parsers.probe import Probe
+from proftui.parsers.trace import About
+
+_ON_KERNELS = re.compile("^Kernel")
+_FIELDS = Fields(
+    labels={"op_name": "op_type", "provider": "provider", "parent_name": "parent_name", "stream": "stream"},
+    inputs={"input_type_shape": "typed_shapes"},
+    numbers={"output_size": "bytes", "mem_bytes_in_use": "allocated"},
+    only={"parent_name": _ON_KERNELS, "stream": _ON_KERNELS},
+    shuffled=True,
+)
+_ADVICE = {
+    "work": "use an ONNX Runtime built with --enable_cuda_profiling or --enable_rocm_profiling",
+    "runs": "call end_profiling() after whole runs",
+    "memory": "profile with a newer ONNX Runtime, which records output sizes",
+    "shapes": "profile with a newer ONNX Runtime, which records shapes",
+}
+_SUFFIX = "_kernel_time"
+_EVENT_CAP = 1_000_000
+_LAUNCHING_PROVIDERS = "(?i)^(CUDA|ROCM|Tensorrt|NvTensorRT|MIGraphX|Dml|WebGpu|Js|CANN)"
+
+
+def recognises(probe: Probe) -> bool:
+    return any(
+        event.get("cat") == "Session"
+        or (event.get("cat") in ("Node", "Kernel") and "op_name" in args_of(event))
+        for event in probe.sample
+    )
+
+
+def parse(probe: Probe) -> Draft:
+    events = probe.events(_FIELDS)
+    thread, threads = number_threads(events.kinds)
+    typed = pl.col("typed_shapes")  # [{"float":[1,3]},{"int8":[]}]
+    inputs = events.inputs.select(
+        shapes=typed.str.replace_all(r'\{"[^"]*":|\}', ""),
+        dtypes=typed.str.replace_all(r'":[^}]*\}|\{"|^\[|\]$', ""),
+    )
+    events = replace(events, kinds=events.kinds.hstack([thread]), inputs=inputs)
+
+    category, name, own_thread = pl.col("cat"), pl.col("name"), pl.col("thread")
+    runs = events.where((category == "Session") & (name == "model_run"), name=name, thread=own_thread)
+    runs = runs.rename({"ts_ns": "start_ns"}).drop_nulls(["start_ns", "dur_ns"]).sort("start_ns")
+    nodes = events.where((category == "Node") & name.str.ends_with(_SUFFIX), thread=own_thread)
+    op, ops = number_ops(nodes, events)
+    nodes = nodes.rename({"ts_ns": "start_ns"}).hstack([op])
+    work = _kernels(events, nodes, ops)
+    nodes, ops = _name_the_unnamed(nodes, ops.with_columns(name.str.strip_suffix(_SUFFIX)), runs)
+    _warn(len(events.rows) - len(work), nodes, ops, runs, work, probe.reading.notices)
+
+    device = ops["provider"].str.strip_suffix("ExecutionProvider").str.to_lowercase().fill_null("unknown")
+    first = events.rows["ts_ns"].min()
+    return Draft(
+        About("ONNX Runtime", is_graph=True, advice=_ADVICE),
+        spans=nodes.with_columns(correlation="offset"),
+        ops=ops,
+        threads=threads,
+        work=work,
+        kernels=events.kinds.select("name", is_memory=name.str.contains("^(hip)?Mem(cpy|set)")),
+        runs=runs,
+        memory=nodes.select(
+            "thread", "start_ns", "bytes", "allocated", device=device.cast(pl.Categorical)[nodes["op"]]
+        ),
+        first_ns=first if isinstance(first, int) and first >= 0 else None,
+        truncated_to_ns=1000,
+    )
+
+
+def _kernels(events: Events, nodes: pl.DataFrame, ops: pl.DataFrame) -> pl.DataFrame:
+    """Kernel events, each correlated with the last node before it in the file that it names.
+
+    Their times say nothing about their node: a kernel may run long after the node has returned.
+    """
+    if not (events.kinds["cat"] == "Kernel").any():
+        return events.rows.clear()
+    stream = pl.col("stream")
+    work = events.where(
+        pl.col("cat") == "Kernel",
+        name=pl.col("parent_name"),
+        op_type=pl.when(pl.col("parent_name").is_null()).then("op_type"),  # all that 2021 files give
+        stream=pl.coalesce(
+            stream.str.to_integer(strict=False),
+            stream.str.strip_prefix("0x").str.to_integer(base=16, strict=False),
+        ),
+    )
+    correlation = nulls(len(work), pl.Int64)
+    for key in ("name", "op_type"):
+        if work[key].null_count() < len(work):
+            launches = nodes.select("offset", ops[key].gather(nodes["op"]), correlation="offset")
+            found = work.select("offset", key).join_asof(
+                launches, on="offset", by=key, check_sortedness=False
+            )
+            correlation = correlation.fill_null(found["correlation"])
+    return work.select(
+        "offset", "dur_ns", "stream", kernel="kind", start_ns="ts_ns", device=0, correlation=correlation
+    )
+
+
+def _name_the_unnamed(
+    nodes: pl.DataFrame, ops: pl.DataFrame, runs: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Call the third nameless Add of every run `Add#3`."""
+    if not (ops["name"] == "").any():
+        return nodes, ops
+    marked = nodes.select("op", find_runs(nodes, runs), *ops.select("name", "op_type")[nodes["op"]])
+    place = pl.when(pl.col("name") == "").then(pl.int_range(1, pl.len() + 1).over("run", "name", "op_type"))
+    op, pairs = number_rows(marked.select("op", place=place))
+    name = pl.coalesce(pl.col("op_type") + "#" + pairs["place"].cast(pl.String), "name")
+    return nodes.with_columns(op=op), ops[pairs["op"]].with_columns(name=name)
+
+
+def _warn(
+    host_events: int,
+    nodes: pl.DataFrame,
+    ops: pl.DataFrame,
+    runs: pl.DataFrame,
+    work: pl.DataFrame,
+    notices: Notices,
+) -> None:
+    if host_events == _EVENT_CAP:
+        notices.say(f"ONNX Runtime stopped recording at its cap of {_EVENT_CAP:,} events; profile fewer runs")
+    elif len(runs) and (nodes["start_ns"] > (runs["start_ns"] + runs["dur_ns"]).max()).any():
+        notices.say(
+            "nodes follow the last model_run: the final run is incomplete, and its nodes belong to no run"
+        )
+    providers = ops["provider"].drop_nulls().unique(maintain_order=True)
+    if work.is_empty() and len(launching := providers.filter(providers.str.contains(_LAUNCHING_PROVIDERS))):
+        notices.say(
+            f"node times on {', '.join(launching)} may be only launch times, with the wait for the GPU landing in a "
+            f"later node; for kernel times {_ADVICE['work']}"
+        )

@@ -1,0 +1,51 @@
+"""Small polars idioms that parsers and analysis share."""
+
+import polars as pl
+
+from proftui.parsers.trace import Columns
+
+
+def conform(frame: pl.DataFrame | None, columns: Columns) -> pl.DataFrame:
+    """Exactly these columns, with nulls for any that are missing."""
+    if frame is None:
+        return pl.DataFrame(schema=columns)
+    present = set(frame.columns)
+    return pl.DataFrame(
+        [
+            frame[name].cast(dtype) if name in present else nulls(len(frame), dtype).alias(name)
+            for name, dtype in columns.items()
+        ]
+    )
+
+
+def nulls(count: int, dtype: type[pl.DataType] = pl.UInt32) -> pl.Series:
+    return pl.Series(dtype=dtype).clear(count)
+
+
+def row_numbers(count: int) -> pl.Series:
+    return pl.int_range(count, dtype=pl.UInt32, eager=True)
+
+
+def number_values(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Number the distinct values as first seen. Return each row's number, and each number's first row."""
+    firsts = values.arg_unique()
+    if len(firsts) == len(values):
+        return firsts, firsts
+    return values.replace_strict(values.gather(firsts), row_numbers(len(firsts))), firsts
+
+
+def number_rows(frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """Number the distinct rows as first seen. Return each row's number, and the distinct rows."""
+    numbers, firsts = number_values(frame.hash_rows())
+    return numbers, frame[firsts]
+
+
+def spread(count: int, rows: pl.Series, values: pl.Series) -> pl.Series:
+    """A column of `count` integers: the sum of the `values` that go to each row, or 0."""
+    sums = (
+        pl.DataFrame({"row": rows, "value": values})
+        .drop_nulls("row")
+        .group_by("row")
+        .agg(pl.col("value").sum())
+    )
+    return pl.zeros(count, pl.Int64, eager=True).scatter(sums["row"], sums["value"].cast(pl.Int64))

@@ -1,0 +1,68 @@
+"""Links between events: device work to its launch and operator, and anything to its run."""
+
+import polars as pl
+
+from proftui.parsers.frames import nulls
+from proftui.parsers.nesting import climb
+
+
+def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
+    """For each piece of work, the `launch` among `launches` with its `correlation`. Zero means none."""
+    launches = launches.filter(pl.col("correlation") != 0).select("correlation", "start_ns", "launch")
+    if launches["correlation"].n_unique() == len(launches):
+        return work.select("correlation").join(launches, "correlation", "left", maintain_order="left")[
+            "launch"
+        ]
+    # Traces of several processes, merged into one file, use the same numbers.
+    nearest = (
+        work.select("correlation", "start_ns")
+        .with_row_index("place")
+        .sort("start_ns")
+        .join_asof(
+            launches.sort("start_ns"),
+            on="start_ns",
+            by="correlation",
+            strategy="nearest",
+            check_sortedness=False,
+        )
+    )
+    return nulls(len(work)).scatter(nearest["place"], nearest["launch"]).alias("launch")
+
+
+def find_owners(launches: pl.Series, parents: pl.Series, is_operator: pl.Series) -> pl.Series:
+    """The innermost operator around each launch, or else the launch itself."""
+    return (
+        climb(parents, launches, lambda reached, _: is_operator.gather(reached))
+        .fill_null(launches)
+        .alias("owner")
+    )
+
+
+def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
+    """The run in which each event starts, or null. `runs` is sorted by start.
+
+    Where runs overlap, one on the event's own thread is preferred.
+    """
+    if runs.is_empty() or events.is_empty():
+        return nulls(len(events)).alias("run")
+    starts, ends, time = runs["start_ns"], runs["start_ns"] + runs["dur_ns"], events["start_ns"]
+    # Of the runs begun so far, the one that lasts longest is the one that may still be going.
+    lasting = pl.select(
+        pl.when(ends == ends.cum_max()).then(pl.int_range(len(runs), dtype=pl.UInt32)).forward_fill()
+    )
+    run = nulls(1).append(lasting.to_series()).rechunk().gather(starts.search_sorted(time, side="right"))
+    if "thread" in events.columns and (starts[1:] < ends[:-1]).any():
+        own = (
+            events.select("thread", "start_ns")
+            .with_row_index("place")
+            .sort("start_ns")
+            .join_asof(
+                runs.select("thread", "start_ns", end=ends).with_row_index("run"),
+                on="start_ns",
+                by="thread",
+                check_sortedness=False,
+            )
+            .filter(pl.col("start_ns") <= pl.col("end"))
+        )
+        run.scatter(own["place"], own["run"])
+    return pl.select(run=pl.when(time <= ends.gather(run)).then(run)).to_series()

@@ -1,0 +1,103 @@
+"""Which span lies inside which, without a Python loop per span."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from proftui.parsers.frames import nulls, row_numbers
+
+MAX_DEPTH = 5000
+
+
+class TooDeepError(Exception):
+    """Spans nest deeper than MAX_DEPTH."""
+
+
+def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False) -> pl.DataFrame:
+    """Sort by thread and start, with parents before their children.
+
+    With `truncated` times, a span of no length is the earlier sibling of one that starts with it, and
+    of two equal spans the one written later is the parent.
+    """
+    length = -pl.col("dur_ns")
+    if truncated:
+        spans, length = spans.reverse(), pl.when(length < 0).then(length)
+    thread, start = pl.col("thread").cast(pl.Int64), pl.col("start_ns")
+    if (spans["thread"].max() or 0) < 1 << 12 and (spans["start_ns"].max() or 0) < 1 << 50:  # type: ignore[operator]
+        return spans.sort(
+            thread * (1 << 50) + start, length, maintain_order=True
+        )  # one key less: twice as fast
+    return spans.sort(thread, start, length, maintain_order=True)
+
+
+def find_parents(spans: pl.DataFrame, slack_ns: int = 0) -> pl.Series:
+    """Each span's parent: the nearest earlier span of its thread that lasts until it ends, less `slack_ns`.
+
+    This equals the stack that torch's `key_averages()` uses, so spans that cross do not nest. Every span
+    first guesses its predecessor, and on a miss takes over that one's guess, which doubles the stride.
+    """
+    start, end = pl.col("start_ns"), pl.col("start_ns") + pl.col("dur_ns")
+    need = pl.max_horizontal(end - slack_ns, start + 1)
+    ends, needs, enclosed = spans.select(
+        end=end, need=need, enclosed=(end.cum_max().shift().over("thread") >= need).fill_null(False)
+    ).get_columns()
+    rows = row_numbers(len(spans)).filter(enclosed)
+    guesses, needs = rows - 1, needs.filter(enclosed)
+    parents = nulls(len(spans)).scatter(rows, guesses)
+    for _ in range(MAX_DEPTH):
+        missed = ends.gather(guesses) < needs
+        if not missed.any():
+            return parents.alias("parent")
+        rows, needs, guesses = (
+            rows.filter(missed),
+            needs.filter(missed),
+            parents.gather(guesses.filter(missed)),
+        )
+        parents.scatter(rows, guesses)
+    raise TooDeepError
+
+
+def climb(
+    parents: pl.Series, starts: pl.Series, accept: Callable[[pl.Series, pl.Series], pl.Series]
+) -> pl.Series:
+    """For each of `starts`, the nearest span at or above it that `accept` takes, or null.
+
+    `accept` is given the spans reached, and which of the `starts` each was reached from.
+    """
+    found, places, reached = nulls(len(starts)), row_numbers(len(starts)), starts
+    while reached.null_count() < len(reached):
+        if reached.has_nulls():
+            alive = reached.is_not_null()
+            places, reached = places.filter(alive), reached.filter(alive)
+        taken = accept(reached, places)
+        found.scatter(places.filter(taken), reached.filter(taken))
+        places, reached = places.filter(~taken), parents.gather(reached.filter(~taken))
+    return found
+
+
+def innermost_at(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
+    """For each moment (`thread`, `start_ns`), the innermost of the nested `spans` that holds it, or null."""
+    latest = (
+        moments.select("thread", "start_ns")
+        .with_row_index("place")
+        .sort("start_ns")
+        .join_asof(
+            spans.select("thread", "start_ns").with_row_index("span").drop_nulls(),
+            on="start_ns",
+            by="thread",
+            check_sortedness=False,
+        )
+    )
+    starts = nulls(len(moments)).scatter(latest["place"], latest["span"])
+    ends, times = spans["start_ns"] + spans["dur_ns"], moments["start_ns"]
+    return climb(
+        spans["parent"], starts, lambda reached, places: ends.gather(reached) >= times.gather(places)
+    )
+
+
+def sum_down(parents: pl.Series, values: pl.Series) -> pl.Series:
+    """For each span, the sum of `values` over it and its ancestors, in log(depth) rounds."""
+    while parents.null_count() < len(parents):
+        values = values + values.gather(parents).fill_null(0)
+        parents = parents.gather(parents)
+    return values
