@@ -1,0 +1,109 @@
+"""The reports of `nsys stats`: kernel summaries and GPU traces, as CSV or aligned text."""
+
+import re
+
+import polars as pl
+
+from proftui.parsers.draft import Draft
+from proftui.parsers.probe import Probe
+from proftui.parsers.sheet import Table, Wanted, read_tables
+from proftui.parsers.sheet_header import Header, first_headers
+from proftui.parsers.sheet_work import dispatches, draft_of, named_devices, sizes, statistics, warn_of_several
+from proftui.parsers.trace import About, Device
+
+_SUMMARY: Wanted = {
+    "name": ("name", "operation", "kernelname"),
+    "calls": ("instances", "count", "operations"),
+    "total": ("totaltime",),
+    "category": ("category",),
+}
+_TRACE: Wanted = {
+    **{key: (key,) for key in ("name", "start", "duration", "device")},
+    "size": ("bytes",),
+    "context": ("ctx",),
+    "stream": ("strm",),
+}
+_COPY = r"^\[CUDA (?:mem|Unified Memory mem)"
+_CUT = r"(?:…|\.\.\.|â€¦|ΓÇª)$"  # the last two are an ellipsis read in a Windows code page
+_STATUS = re.compile(rb"^(?:Processing|Using|Running) \[?.*\.sqlite|^SKIPPED: .*\.sqlite", re.MULTILINE)
+_REPORT = "nsys stats --report cuda_gpu_kern_sum --format csv --output . REPORT.nsys-rep"
+_ADVICE = {
+    "times": "run `nsys export --type sqlite REPORT.nsys-rep` and open the .sqlite file, "
+    "or ask nsys stats for --report cuda_gpu_trace"
+}
+
+
+def recognises(probe: Probe) -> bool:
+    return any(_wanted(header) or _is_other_report(header) for header in first_headers(probe.head)) or (
+        b"\0" not in probe.head[:512] and bool(_STATUS.search(probe.head))
+    )
+
+
+def parse(probe: Probe) -> Draft:
+    reading = probe.reading
+    tables = read_tables(reading, _wanted)
+    # The reports describe the same work, so only the fullest kind is read.
+    traces = [table for table in tables if "start" in table]
+    mixed = [table for table in tables if "category" in table]
+    summaries = [table for table in tables if "calls" in table and "category" not in table]
+    kernels = [table for table in summaries if table.header.has("instances")]
+    chosen = traces or mixed or kernels
+    if not chosen:
+        raise reading.refusal(f"this Nsight Systems report has no table of kernel times; run `{_REPORT}`")
+    chosen = [table for table in chosen if table.header.keys == chosen[0].header.keys]
+    warn_of_several(chosen)
+    if not traces and not mixed:
+        chosen += [table for table in summaries if table not in kernels and _lists_copies(table)]
+
+    parts = []
+    devices: dict[int, Device] = {}
+    for table in chosen:
+        if "category" in table:
+            table.keep(~table.text("category").str.contains("(?i)API").fill_null(False))
+        if traces:
+            device, named = named_devices(table)
+            devices |= {each.id: each for each in named}
+            parts.append(dispatches(table, device=device.fill_null(0), bytes=sizes(table, kilo=1000)))
+        else:
+            parts.append(statistics(table))
+        _warn_of_cut_names(table)
+    about = About("Nsight Systems", tuple(devices.values()), advice=_ADVICE)
+    return draft_of(reading, about, parts, lambda name: {"is_memory": name.str.contains(_COPY)})
+
+
+def _wanted(header: Header) -> Wanted | None:
+    if header.has("start", "duration", "name") and header.has_any("strm", "grdx"):
+        return _TRACE
+    is_summary = all(header.has_any(*_SUMMARY[column]) for column in ("name", "calls", "total"))
+    # NVTX and MPI summaries count instances too.
+    return _SUMMARY if is_summary and not header.has_any("range", "style", "source", "nvtxrange") else None
+
+
+def _is_other_report(header: Header) -> bool:
+    return (
+        (header.has("totaltime") and header.has_any("time%", "numcalls", "instances", "nvtxrange"))
+        or header.has("time%", "instances")
+        or header.has("total", "operation")
+        or header.has("start", "duration", "pid", "tid")
+        or header.has("apiname", "kernelname")
+        or header.has_any("totalprojtime", "projectedstart")
+    )
+
+
+def _lists_copies(table: Table) -> bool:
+    return table.text("name").str.contains(_COPY).any()
+
+
+def _warn_of_cut_names(table: Table) -> None:
+    names = table.rows["name"].unique() if "start" in table else table.rows["name"]
+    names = names.cast(pl.String)
+    cut = names.filter(names.str.contains(_CUT))
+    remedy = "ask nsys stats for --format csv"
+    if "start" in table and len(cut):
+        table.reading.notices.say(
+            f"nsys cut long names short, so kernels that begin alike count as one; {remedy}"
+        )
+    elif len(merged := cut.filter(cut.is_duplicated())):
+        table.reading.notices.say(
+            f"nsys cut long names short, so {len(merged):,} kernels count as {merged.n_unique():,}; {remedy}"
+        )

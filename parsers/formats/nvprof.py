@@ -1,0 +1,86 @@
+"""nvprof's summary and GPU trace, as CSV or as the aligned text that it prints."""
+
+import re
+
+import polars as pl
+
+from proftui.parsers.draft import Draft
+from proftui.parsers.probe import Probe
+from proftui.parsers.sheet import Table, Wanted, read_tables
+from proftui.parsers.sheet_header import Header, first_headers
+from proftui.parsers.sheet_work import dispatches, draft_of, named_devices, sizes, statistics, warn_of_several
+from proftui.parsers.trace import About, Device
+
+_SUMMARY: Wanted = {"name": ("name",), "calls": ("calls",), "total": ("time",), "type": ("type",)}
+_TRACE: Wanted = {key: (key,) for key in ("name", "start", "duration", "size", "device", "context", "stream")}
+_BANNER = re.compile(rb"==(?:\d+|====)== (?:NVPROF is profiling|Profiling result)")
+_LOSS = re.compile(rb"== (?:Warning|Error): ([^\r\n]*?(?:invalid timestamps|not recorded|dropped)[^.\r\n]*)")
+_API_CALL = r"^cu(?:da)?[A-Z]\w*$"
+_COPY = r"^\[(?:CUDA mem|Unified Memory Memcpy)"
+_ADVICE = {"times": "record with `nvprof --print-gpu-trace --csv --log-file trace.csv`"}
+
+
+def recognises(probe: Probe) -> bool:
+    return any(map(_wanted, first_headers(probe.head))) or (
+        b"\0" not in probe.head[:512] and bool(_BANNER.search(probe.head))
+    )
+
+
+def parse(probe: Probe) -> Draft:
+    reading = probe.reading
+    tables = read_tables(reading, _wanted)
+    for table in tables:
+        table.keep(_is_traced_work(table) if "start" in table else _is_summed_work(table))
+    tables = [table for table in tables if len(table.rows)]
+    if not tables:
+        raise reading.refusal(
+            "this nvprof output has no kernel times; check that kernels ran, "
+            "and record with `nvprof --csv --log-file FILE`, without --metrics or --events"
+        )
+    for loss in _LOSS.findall(probe.head)[:3]:
+        reading.notices.say(f"nvprof lost data: {loss.decode(errors='replace')[:200]}")
+    traces = [table for table in tables if "start" in table]
+    warn_of_several(traces or tables)
+    parts = [] if traces else [statistics(table, default_unit=None) for table in tables]
+    devices: dict[int, Device] = {}
+    for table in traces:
+        device, named = named_devices(table)
+        devices |= {each.id: each for each in named}
+        parts.append(dispatches(table, None, device=device.fill_null(0), bytes=sizes(table, kilo=1024)))
+        if not table.header.delimiter:
+            reading.notices.say(
+                "nvprof's text rounds start times to five or six digits, so gaps and utilisation are rough; "
+                "record with --csv"
+            )
+    return draft_of(reading, About("nvprof", tuple(devices.values()), advice=_ADVICE), parts, _describe)
+
+
+def _wanted(header: Header) -> Wanted | None:
+    if header.has("time", "calls", "name") and header.has_any("time%", "avg"):
+        return _SUMMARY
+    if header.has("start", "duration", "name") and header.has_any("gridx", "gridsize", "context"):
+        return _TRACE
+    return None
+
+
+def _is_summed_work(table: Table) -> pl.Expr | pl.Series:
+    if "type" not in table:  # API calls then have a table of their own
+        return pl.lit(not table.text("name").str.contains(_API_CALL).all())
+    kind = table.text("type").forward_fill().str.to_lowercase()  # aligned text gives each type once
+    if kind.str.starts_with("range").any():  # the kernels of an NVTX range are in the main table too
+        return pl.lit(False)
+    # A type that is not plainly the host's stays, so that a misspelt one loses no kernel.
+    return ~kind.str.contains("^(?:api|open|nvtx)").fill_null(False)
+
+
+def _is_traced_work(table: Table) -> pl.Series:
+    """API calls, markers and page faults share the table, but run on no stream."""
+    name = table.text("name").fill_null("")
+    on_stream = table.text("stream").str.contains("[0-9]").fill_null(False)
+    is_host = name.str.contains(r"^(?:cu(?:da)?[A-Z]\w*(?: \(.*)?$|\[)") & ~name.str.contains(_COPY)
+    return on_stream | ~is_host
+
+
+def _describe(name: pl.Expr) -> dict[str, pl.Expr]:
+    launch_number = r" \[[0-9]+\]$"
+    return {"name": name.str.replace(launch_number, ""), "is_memory": name.str.contains(_COPY)}

@@ -1,0 +1,114 @@
+"""Files that are known but cannot be read, each refused with the way to a readable one."""
+
+import re
+
+from proftui.parsers import database
+from proftui.parsers.draft import Draft
+from proftui.parsers.probe import Probe
+from proftui.parsers.sheet_header import first_headers
+
+_NSYS_REPORT = (
+    "this is a Nsight Systems report, whose format is private; "
+    "run `nsys export --type sqlite REPORT` and open the .sqlite file"
+)
+_NSYS_STREAM = (
+    "this is an unfinished Nsight Systems recording; "
+    "run `nsys import FILE`, then `nsys export --type sqlite` on the report, and open the .sqlite file"
+)
+_NSYS_JSON = "this is a report of nsys stats in JSON; ask for --format csv instead"
+_NCU = (
+    "this is Nsight Compute output, which measures kernels replayed one by one; "
+    "record with `nsys profile --export sqlite` and open the .sqlite file"
+)
+_XPLANE = (
+    "this is an XPlane protobuf of JAX or TensorFlow; open the .trace.json.gz beside it, "
+    "or record with jax.profiler.trace(..., create_perfetto_trace=True)"
+)
+_PERFETTO = "this is a Perfetto protobuf trace; run `traceconv json FILE trace.json` and open that"
+_NVVP = (
+    "this is an nvprof database; "
+    "run `nvprof --import-profile FILE --print-gpu-trace --csv --log-file trace.csv` and open that"
+)
+_DATABASE = (
+    "this SQLite database is neither a Nsight Systems export nor rocpd; "
+    "make one with `nsys export --type sqlite` or `rocprofv3 --kernel-trace --output-format rocpd`"
+)
+_ONNX = (
+    "this is an ONNX model, not a profile; "
+    "run it with SessionOptions.enable_profiling = True and open the JSON file that end_profiling() names"
+)
+_WORKBOOK = "this is a spreadsheet; save its sheet as CSV, or open the file that the profiler wrote"
+_CHECKPOINT = (
+    "this is a PyTorch checkpoint, not a trace; record with torch.profiler and export_chrome_trace()"
+)
+_ZIP = "this is a zip archive; run `unzip FILE` and open the trace or the folder"
+_TAR = "this is a tar archive; run `tar -xf FILE` and open the trace or the folder"
+
+_BY_START = (
+    (rb"NVIDIA Tegra Profiler Report", _NSYS_REPORT),
+    (rb"NVR\0", _NCU),
+    (rb"\xd0\xcf\x11\xe0|PK\x03\x04.{0,4000}?(?:\[Content_Types\]|xl/|opendocument\.spreadsheet)", _WORKBOOK),
+    (rb"PK\x03\x04.{26}[^\0]{0,200}?/data\.pkl", _CHECKPOINT),
+    (rb"PK(?:\x03\x04|\x05\x06)", _ZIP),
+    (rb".{257}ustar", _TAR),
+    (rb'\s*\[\s*\{\s*"(?:Time ?\(%\)|Start \(ns\))"', _NSYS_JSON),
+    # Protobufs have no magic number. These are their first fields: a version, or a plane and its name.
+    (rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", _ONNX),
+    (
+        rb"\x0a[\x80-\xff]{0,4}[\0-\x7f](?:\x08[\x80-\xff]{0,9}[\0-\x7f])?\x12.(?:/host:|/device:|Task Env)",
+        _XPLANE,
+    ),
+)
+_BY_SUFFIX = {
+    ".nsys-rep": _NSYS_REPORT,
+    ".qdrep": _NSYS_REPORT,
+    ".qdstrm": _NSYS_STREAM,
+    ".ncu-rep": _NCU,
+    ".nsight-cuprof-report": _NCU,
+    ".xplane.pb": _XPLANE,
+    ".pftrace": _PERFETTO,
+    ".perfetto-trace": _PERFETTO,
+    ".onnx": _ONNX,
+}
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
+_PACKETS_TO_BE_SURE = 3
+
+
+def recognises(probe: Probe) -> bool:
+    return probe.head.startswith(database.MAGIC) or _reason(probe) is not None
+
+
+def parse(probe: Probe) -> Draft:
+    if reason := _reason(probe):
+        raise probe.reading.refusal(reason)
+    with database.open_database(probe) as opened:
+        is_nvprof = any(table.startswith("CUPTI_ACTIVITY_KIND_") for table in opened.tables)
+        raise probe.reading.refusal(_NVVP if is_nvprof and "StringTable" in opened.tables else _DATABASE)
+
+
+def _reason(probe: Probe) -> str | None:
+    head, source = probe.head, probe.reading.source
+    if head.startswith(database.MAGIC):
+        return None
+    for start, reason in _BY_START:
+        if re.match(start, head, re.DOTALL):
+            return reason
+    if not _CONTROL.search(head[:4096]):  # an empty file or an LFS pointer is not what its suffix says
+        is_ncu = any(header.has("processid", "kernelname", "context") for header in first_headers(head))
+        return _NCU if is_ncu else None
+    name = source.name.lower()
+    name = re.sub(r"\.(?:gz|bz2|xz|zst)$", "", name) if source.codec else name
+    hinted = next((reason for suffix, reason in _BY_SUFFIX.items() if name.endswith(suffix)), None)
+    return hinted or (_PERFETTO if _is_list_of_packets(head) else None)
+
+
+def _is_list_of_packets(head: bytes) -> bool:
+    """A Perfetto trace repeats field 1: the byte 0x0a, a length, and that many bytes."""
+    position = 0
+    for _ in range(_PACKETS_TO_BE_SURE):
+        if not (field := re.match(rb"\x0a([\x80-\xff]{0,3}[\0-\x7f])", head[position : position + 5])):
+            return False
+        position += field.end() + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(field[1]))
+        if position == len(head):
+            break
+    return True

@@ -1,0 +1,114 @@
+"""The header of a table in delimited or aligned text, and how it parts a line into cells."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+DELIMITERS = ",;\t|"
+HAS_NUMBER = r'(?:^|[,;\t|"]|  ) *[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?(?:%|[num]?s)? *(?:$|[,;\t|"]|  )'
+"""Finds a cell that is a number, whatever parts the cells."""
+
+_TITLE = re.compile(
+    "name|kernel|time|total|start|begin|end|duration|calls|instances|count|avg|average|min|max|range|"
+    "operation|device|dispatch|process|gpu|agent|queue|correlation"
+)
+_BRACKETED = re.compile(r"[(\[]\s*([^\W\d_]+)\s*[)\]]\s*$")
+_UNIT_ENDING = re.compile(r"(.*(?:time|duration|start|begin|end))(ns|us|ms|s|secs?|seconds)")
+_ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
+_LONGEST_HEADER = 200_000  # thousands of counters
+
+
+def key_and_unit(title: str) -> tuple[str, str | None]:
+    """`Total Time (ns)` and `total_time_ns` are both ("totaltime", "ns")."""
+    unit = _BRACKETED.search(title)
+    key = re.sub(r"[^a-z0-9%]", "", (title[: unit.start()] if unit else title).lower())
+    if not unit and (ending := _UNIT_ENDING.fullmatch(key)):
+        return ending[1], ending[2]
+    return key, unit[1] if unit else None
+
+
+def decode(data: bytes) -> str:
+    """Text with plain line ends, from UTF-8 or else from what a spreadsheet on Windows writes."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        was_cut = error.end == len(data)
+        text = data.decode("utf-8" if was_cut else "cp1252", "replace").removeprefix("ï»¿")
+    if "\r" in text:
+        text = re.sub(r"\r+\n?", lambda end: "\n" if end[0][-1] == "\n" else "\n" * len(end[0]), text)
+    return text.replace("\ufeff", "")
+
+
+def lines_of(data: bytes) -> pl.Series:
+    return pl.Series("text", decode(data).removesuffix("\n").split("\n"), pl.String)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+@dataclass(frozen=True)
+class Header:
+    titles: tuple[str, ...]
+    keys: tuple[str, ...]
+    delimiter: str | None
+    """None in aligned text."""
+    ends: tuple[int, ...] = ()
+    """Where the titles of aligned text end, as do the numbers under them."""
+
+    @classmethod
+    def of(cls, line: str) -> "Header | None":
+        """None unless at least two cells are titles that profilers use."""
+        if len(line) > _LONGEST_HEADER or not _TITLE.search(line.lower()):
+            return None
+        words = list(_ALIGNED_CELL.finditer(line))
+        guesses = [
+            *(
+                cls._titled(split(line, delimiter), delimiter)
+                for delimiter in DELIMITERS
+                if delimiter in line
+            ),
+            cls._titled([word[0] for word in words], None, tuple(word.end() for word in words)),
+        ]
+        best = max(guesses, key=cls._known_titles)
+        return best if best._known_titles() >= 2 and len(best.keys) >= 3 else None
+
+    @classmethod
+    def _titled(cls, titles: list[str], delimiter: str | None, ends: tuple[int, ...] = ()) -> "Header":
+        return cls(tuple(titles), tuple(key_and_unit(title)[0] for title in titles), delimiter, ends)
+
+    def _known_titles(self) -> int:
+        return sum(bool(_TITLE.match(key)) for key in self.keys)
+
+    def has(self, *keys: str) -> bool:
+        return all(key in self.keys for key in keys)
+
+    def has_any(self, *keys: str) -> bool:
+        return any(key in self.keys for key in keys)
+
+    def cells(self, line: str) -> list[str]:
+        if self.delimiter:
+            return split(line, self.delimiter)
+        return re.split(r"\s{2,}|\t", line.strip(), maxsplit=len(self.keys) - 1)
+
+
+def find_headers(lines: pl.Series) -> list[tuple[int, Header]]:
+    """Every header, with its place among `lines`."""
+    places = (~lines.str.contains(HAS_NUMBER)).arg_true()
+    return [
+        (place, header)
+        for place, line in zip(places, lines.gather(places), strict=True)
+        if (header := Header.of(line))
+    ]
+
+
+def first_headers(head: bytes) -> list[Header]:
+    """The headers at the start of a file, unless it is binary: an archive may hold a table as it is."""
+    if b"\0" in head[:512]:
+        return []
+    return [header for _, header in find_headers(lines_of(head))]
