@@ -102,8 +102,8 @@ def _drop_unused_kernels(work: pl.DataFrame, kernels: pl.DataFrame) -> tuple[pl.
 def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     if spans["start_ns"].null_count() == len(spans):
         return spans.with_columns(self_ns="dur_ns", parent=nulls(len(spans)))
-    spans = nesting.in_nesting_order(spans, truncated=bool(draft.truncated_to_ns))
-    parents = nesting.find_parents(spans, draft.truncated_to_ns)
+    spans = nesting.in_nesting_order(spans, truncated=bool(draft.about.truncated_to_ns))
+    parents = nesting.find_parents(spans, draft.about.truncated_to_ns)
     calls, counted = spans["calls"].fill_null(1), spans["dur_ns"]
     if draft.merges_only_child:
         merged = _only_children_named_alike(parents, number_values(ops["name"])[0].gather(spans["op"]))

@@ -30,5 +30,3 @@ class Draft:
     """The time of an event that comes before all of these."""
     merges_only_child: bool = False
     """Count an only child that is named like its parent as part of that parent, as torch does."""
-    truncated_to_ns: int = 0
-    """The unit to which starts and durations were each cut down, so that a child may seem to end late."""

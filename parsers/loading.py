@@ -7,7 +7,7 @@ from proftui.parsers import machine
 from proftui.parsers.assembly import assemble
 from proftui.parsers.probe import Probe
 from proftui.parsers.reading import Reading
-from proftui.parsers.registry import format_of
+from proftui.parsers.registry import Format, format_of
 from proftui.parsers.source import Progress, Source
 from proftui.parsers.trace import Trace
 
@@ -38,9 +38,7 @@ def _parse(source: Source, options: LoadOptions, progress: Progress | None) -> T
     reading = Reading(source, options.jobs or machine.default_jobs(), progress)
     probe = Probe(reading)
     try:
-        if not (found := format_of(probe)):
-            raise _why_unknown(probe)
-        draft = found.parse(probe)
+        draft = recognise(probe).parse(probe)
         if source.has_changed():
             reading.notices.say(
                 "the file is still growing: only what it held at first was read; open it again later"
@@ -50,6 +48,12 @@ def _parse(source: Source, options: LoadOptions, progress: Progress | None) -> T
         raise reading.refusal(
             "out of memory; raise the limit, use a bigger machine, or record fewer steps"
         ) from None
+
+
+def recognise(probe: Probe) -> Format:
+    if not (found := format_of(probe)):
+        raise _why_unknown(probe)
+    return found
 
 
 def _why_unknown(probe: Probe) -> InputError:

@@ -27,6 +27,8 @@ FORMATS = (
 
 
 class Format(Protocol):
+    __name__: str
+
     def recognises(self, probe: Probe) -> bool:
         """Whether the content is of this format. Quick, and never raises."""
 

@@ -31,6 +31,9 @@ class Kind(StrEnum):
 FRAME_KINDS = [Kind.MODULE.value, Kind.PYTHON.value, Kind.ASYNC.value]
 """These take no part in self time, so they are kept apart, in `Trace.frames`."""
 
+LAUNCHING_PROVIDERS = "(?i)^(CUDA|ROCM|Tensorrt|NvTensorRT|MIGraphX|Dml|WebGpu|Js|CANN).*ExecutionProvider"
+"""Providers whose nodes return once their work is launched, not once it is done."""
+
 OPS: Columns = dict.fromkeys(
     ("kind", "name", "op_type", "provider", "shapes", "dtypes", "scalars"), pl.String
 )
@@ -58,6 +61,7 @@ MEMORY: Columns = {
     "start_ns": pl.Int64,
     "bytes": pl.Int64,
     "allocated": pl.Int64,
+    "offset": pl.Int64,
 }
 TIMINGS: Columns = {"owner": pl.UInt32, "dur_ns": pl.Int64}
 
@@ -81,8 +85,10 @@ class About:
     """The first event's time, as written."""
     is_graph: bool = False
     """Whether operators are the named nodes of a graph. Otherwise a node is an operator with its shapes."""
+    truncated_to_ns: int = 0
+    """The unit to which starts and durations were each cut down, so that a child may seem to end late."""
     advice: Mapping[str, str] = field(default_factory=dict)
-    """How this profiler would record what the trace lacks, by `work`, `runs`, `memory` or `shapes`."""
+    """How this profiler would record what the trace lacks, by `work`, `runs`, `memory`, `shapes` or `times`."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,10 @@ class Trace:
     """Each operator's own device time, from a profiler that times operators and not kernels."""
     runs: pl.DataFrame
     memory: pl.DataFrame
-    """Allocations (positive `bytes`) and releases by time, with the device's total after each if known."""
+    """Allocations (positive `bytes`) and releases by time, with the device's total after each if known.
+
+    `offset` names the span that an allocation belongs to. Without it, the time tells.
+    """
 
 
 TABLES: Mapping[str, Columns] = {

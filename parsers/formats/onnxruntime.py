@@ -12,7 +12,7 @@ from proftui.parsers.frames import nulls, number_rows
 from proftui.parsers.links import find_runs
 from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
-from proftui.parsers.trace import About
+from proftui.parsers.trace import LAUNCHING_PROVIDERS, About
 
 _ON_KERNELS = re.compile("^Kernel")
 _FIELDS = Fields(
@@ -30,7 +30,6 @@ _ADVICE = {
 }
 _SUFFIX = "_kernel_time"
 _EVENT_CAP = 1_000_000
-_LAUNCHING_PROVIDERS = "(?i)^(CUDA|ROCM|Tensorrt|NvTensorRT|MIGraphX|Dml|WebGpu|Js|CANN)"
 
 
 def recognises(probe: Probe) -> bool:
@@ -64,7 +63,7 @@ def parse(probe: Probe) -> Draft:
     device = ops["provider"].str.strip_suffix("ExecutionProvider").str.to_lowercase().fill_null("unknown")
     first = events.rows["ts_ns"].min()
     return Draft(
-        About("ONNX Runtime", is_graph=True, advice=_ADVICE),
+        About("ONNX Runtime", is_graph=True, truncated_to_ns=1000, advice=_ADVICE),
         spans=nodes.with_columns(correlation="offset"),
         ops=ops,
         threads=threads,
@@ -72,10 +71,9 @@ def parse(probe: Probe) -> Draft:
         kernels=events.kinds.select("name", is_memory=name.str.contains("^(hip)?Mem(cpy|set)")),
         runs=runs,
         memory=nodes.select(
-            "thread", "start_ns", "bytes", "allocated", device=device.cast(pl.Categorical)[nodes["op"]]
+            "thread", "start_ns", "bytes", "allocated", "offset", device=device.cast(pl.Categorical)[nodes["op"]]
         ),
         first_ns=first if isinstance(first, int) and first >= 0 else None,
-        truncated_to_ns=1000,
     )
 
 
@@ -137,7 +135,7 @@ def _warn(
             "nodes follow the last model_run: the final run is incomplete, and its nodes belong to no run"
         )
     providers = ops["provider"].drop_nulls().unique(maintain_order=True)
-    if work.is_empty() and len(launching := providers.filter(providers.str.contains(_LAUNCHING_PROVIDERS))):
+    if work.is_empty() and len(launching := providers.filter(providers.str.contains(LAUNCHING_PROVIDERS))):
         notices.say(
             f"node times on {', '.join(launching)} may be only launch times, with the wait for the GPU landing in a "
             f"later node; for kernel times {_ADVICE['work']}"

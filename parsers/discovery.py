@@ -1,0 +1,87 @@
+"""The traces among some files and folders, told without loading them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from proftui.errors import InputError
+from proftui.parsers.events import lenient
+from proftui.parsers.loading import recognise
+from proftui.parsers.probe import Probe
+from proftui.parsers.reading import Reading
+from proftui.parsers.source import Source
+
+_LOOKS_LIKE_A_TRACE = re.compile(r"(trace|rank|profile|\d).*\.json(\.(gz|bz2|xz|zst))?$", re.I)
+_JOB_KEY = re.compile(rb'"distributedInfo"\s*:\s*\{')
+_TAIL_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Found:
+    path: str
+    format: str
+    size: int
+    modified: float
+
+
+def discover(paths: Sequence[str], *, recursive: bool = False) -> tuple[list[Found], list[str]]:
+    """The traces, newest first; and what is wrong with each file that was named, or looks like one."""
+    found, unreadable, seen = [], [], set()
+    for path, is_named in _files(paths, recursive):
+        if (real := os.path.realpath(path)) in seen:
+            continue
+        seen.add(real)
+        try:
+            source = Source.open(path)
+            name = recognise(Probe(Reading(source))).__name__.rpartition(".")[2]
+            if name != "unreadable" or is_named:
+                found.append(Found(path, name, source.size, source.status.st_mtime))
+        except InputError as error:
+            if is_named or _LOOKS_LIKE_A_TRACE.search(Path(path).name):
+                unreadable.append(str(error))
+    return sorted(found, key=lambda trace: (trace.modified, trace.path), reverse=True), unreadable
+
+
+def _files(paths: Sequence[str], recursive: bool) -> Iterator[tuple[str, bool]]:
+    for path in paths:
+        if not os.path.isdir(path):
+            yield path, True
+            continue
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = [name for name in subfolders if recursive and not name.startswith(".")]
+            files = (os.path.join(folder, name) for name in sorted(names) if not name.startswith("."))
+            yield from ((file, False) for file in files if os.path.isfile(file))
+
+
+def ranks_of_one_job(found: Sequence[Found], unreadable: Sequence[str]) -> list[str] | None:
+    """The paths, if the traces' ranks all differ and their world sizes agree."""
+    if not found or len(found) + len(unreadable) < 2:
+        return None
+    ranks, sizes = {}, set()
+    for trace in found:
+        job = _job_of(trace.path) if trace.format == "kineto" else {}
+        if type(rank := job.get("rank")) is not int or rank in ranks:
+            return None
+        ranks[rank] = trace.path
+        sizes.add(str(job.get("world_size")))
+    is_lone = len(found) == 1 and sizes <= {"None", "1"}
+    return [ranks[rank] for rank in sorted(ranks)] if len(sizes - {"None"}) <= 1 and not is_lone else None
+
+
+def _job_of(path: str) -> dict[str, object]:
+    """Kineto's `distributedInfo`, which may stand before the events or after them."""
+    source = Source.open(path)
+    text = source.head
+    if not _JOB_KEY.search(text):
+        if source.is_plain:
+            text = source.read_at(max(0, source.size - _TAIL_BYTES), _TAIL_BYTES)
+        else:
+            for chunk in source.chunks(_TAIL_BYTES):
+                text = text[-_TAIL_BYTES:] + chunk
+    if key := _JOB_KEY.search(text):
+        with suppress(lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError):
+            return dict(lenient.scan(text, key.end() - 1).value())
+    return {}

@@ -1,0 +1,3 @@
+from proftui.cli.main import run
+
+run()

@@ -1,0 +1,129 @@
+"""Events grouped by their call path, through frames, operators and kernels."""
+
+import polars as pl
+
+from proftui.analysis.matching import both, keep, op_mask, through
+from proftui.analysis.profile import KERNEL, Profile
+from proftui.analysis.query import OP_KEYS, Query
+from proftui.analysis.selection import Selection
+from proftui.parsers.frames import conform, nulls, row_numbers, spread
+from proftui.parsers.links import find_runs
+from proftui.parsers.nesting import find_parents, in_nesting_order, sum_down
+from proftui.parsers.trace import FRAME_KINDS, Columns, Kind
+
+_EVENTS: Columns = {
+    "op": pl.UInt32,
+    "thread": pl.UInt32,
+    "start_ns": pl.Int64,
+    "dur_ns": pl.Int64,
+    "calls": pl.UInt32,
+    "run": pl.UInt32,
+    "span": pl.UInt32,
+    "parent": pl.UInt32,
+}
+
+
+def call_paths(selection: Selection) -> pl.DataFrame:
+    """One row per path that leads to a selected event.
+
+    Columns: path and above (hashes), depth, name, kind, count, total_ns, self_ns, device_total_ns. A row
+    that only leads to selected events counts just their time.
+    """
+    profile, query = selection.profile, selection.query
+    hidden = query.keeping(lambda clause: clause.key == "kind" and clause.excludes)
+    events, place_of_span = profile.remember(("nested", str(hidden)), lambda: _nested(profile, hidden))
+    parents, picked = events["parent"], _picked(selection, events)
+    events = events.with_columns(picked=picked, topmost=picked & (sum_down(parents, picked.cast(pl.Int32)) == 1))
+
+    counted = pl.col("picked")
+    own = events.group_by("path").agg(
+        pl.col("above", "depth", "op").first(),
+        count=pl.col("calls").filter(counted).cast(pl.Int64).sum(),
+        own_ns=pl.col("dur_ns").filter(counted).sum(),
+        topmost_ns=pl.col("dur_ns").filter("topmost").sum(),
+        self_ns=pl.col("self_ns").filter(counted).sum(),
+        device_ns=0,
+    )
+    own = own.hstack(profile.ops.select("name", "kind")[own["op"]]).drop("op")
+    leaves = _device_leaves(selection, events, place_of_span)
+    return _roll_up(pl.concat([own, leaves], how="diagonal_relaxed"))
+
+
+def _nested(profile: Profile, hidden: Query) -> tuple[pl.DataFrame, pl.Series]:
+    """Spans and frames as one forest, with each event's path; and where each span went."""
+    trace, ops = profile.trace, profile.ops
+    spans = profile.spans.with_row_index("span")
+    is_host = (ops["kind"] != KERNEL).gather(spans["op"])
+    frames = keep(trace.frames, through(op_mask(hidden, ops), trace.frames["op"]))
+    events = conform(spans.filter(profile.listed & is_host), _EVENTS)
+    if profile.is_timed:
+        is_async = (ops["kind"] == Kind.ASYNC.value).gather(frames["op"])  # these cross threads, so get a lane
+        frames = frames.with_columns(find_runs(frames, trace.runs), calls=1)
+        frames = frames.with_columns(pl.when(~is_async).then("thread").otherwise(len(trace.threads)))
+        events = pl.concat([conform(frames, _EVENTS), events])
+        events = in_nesting_order(events, truncated=bool(trace.about.truncated_to_ns))
+        events = events.with_columns(find_parents(events, trace.about.truncated_to_ns))
+    parents = events["parent"]
+    depth = sum_down(parents, pl.ones(len(events), pl.UInt32, eager=True)) - 1
+    # A sum of hashes, each of a name at its depth, stands for the whole path.
+    label = ops.select("name", "kind").hash_rows().gather(events["op"])
+    path = sum_down(parents, pl.DataFrame([label.alias("label"), depth.alias("depth")]).hash_rows())
+    self_ns = (events["dur_ns"] - spread(len(events), parents, events["dur_ns"])).clip(lower_bound=0)
+    events = events.with_columns(path=path, above=path.gather(parents), depth=depth, self_ns=self_ns)
+    is_span = events["span"].is_not_null()
+    return events, nulls(len(spans)).scatter(events["span"].filter(is_span), row_numbers(len(events)).filter(is_span))
+
+
+def _picked(selection: Selection, events: pl.DataFrame) -> pl.Series:
+    """Frames can be picked by name and scope. Under any other clause they only lead to what it picks."""
+    plain = both(through(selection.ops, events["op"]), selection.in_scope(events))
+    is_frame = selection.profile.ops["kind"].is_in(FRAME_KINDS).gather(events["op"])
+    frames = is_frame if plain is None else is_frame & plain
+    if any(not clause.excludes for clause in selection.query.without(*OP_KEYS, "run", "time", "rank").clauses()):
+        frames = frames & False
+    return frames | selection.executions.gather(events["span"]).fill_null(False)
+
+
+def _device_leaves(selection: Selection, events: pl.DataFrame, place_of_span: pl.Series) -> pl.DataFrame:
+    """Kernels below their launches. Device time that comes without kernels has a leaf with no name."""
+    profile = selection.profile
+    if profile.has_work:
+        work = selection.work
+        place = place_of_span.gather(work["launch"]).fill_null(place_of_span.gather(work["owner"]))
+        names = profile.kernels["short_name"].gather(work["kernel"])
+    else:
+        work = profile.trace.timings.filter(selection.executions.gather(profile.trace.timings["owner"]))
+        work, place, names = work.with_columns(calls=0), place_of_span.gather(work["owner"]), nulls(len(work), pl.String)
+    leaves = work.select(
+        "calls", "dur_ns", name=names, above=events["path"].gather(place), depth=(events["depth"].gather(place) + 1).fill_null(0)
+    )
+    leaves = leaves.group_by("above", "name", "depth").agg(
+        count=pl.col("calls").cast(pl.Int64).sum(), device_ns=pl.col("dur_ns").sum()
+    )
+    return leaves.with_columns(path=pl.struct("above", "name").hash(), kind=pl.lit(KERNEL))
+
+
+def _roll_up(paths: pl.DataFrame) -> pl.DataFrame:
+    """Carry counts and times up from the deepest paths, and drop those with nothing at or below them."""
+    paths = paths.sort("depth", "name", "path", descending=[True, False, False])
+    row_of = {path: row for row, path in enumerate(paths["path"].to_list())}
+    alive = (paths["count"] > 0).to_list()
+    below, device = [0] * len(paths), paths["device_ns"].to_list()
+    topmost = paths["topmost_ns"].fill_null(0).to_list()
+    for row, above in enumerate(paths["above"].to_list()):
+        if above is not None and (alive[row] or device[row]):
+            parent = row_of[above]
+            alive[parent] = True
+            below[parent] += below[row] + topmost[row]
+            device[parent] += device[row]
+    return paths.select(
+        "path",
+        "above",
+        "depth",
+        "name",
+        "kind",
+        "count",
+        total_ns=pl.col("own_ns") + pl.Series(below, dtype=pl.Int64),
+        self_ns="self_ns",
+        device_total_ns=pl.Series(device, dtype=pl.Int64),
+    ).filter(pl.Series(alive, dtype=pl.Boolean))

@@ -1,0 +1,1 @@
+"""Before against after. Internal: the public API is `proftui.__all__`."""

@@ -1,0 +1,106 @@
+"""Findings about the work that a GPU does."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from proftui.analysis.activity import busy_times
+from proftui.analysis.findings.finding import Finding
+from proftui.analysis.kernels.traits import is_fp32_without_tensor_cores
+from proftui.analysis.numbers import say_bytes, say_count, say_share, say_time, total
+from proftui.analysis.profile import Profile
+from proftui.analysis.query import equals
+from proftui.analysis.selection import Selection
+from proftui.parsers.trace import Kind
+
+_NOTABLE_SHARE = 0.05
+_LARGE_SHARE = 0.10
+_TENSOR_CORE_KERNEL = r"volta_|turing_|ampere_|hopper_|sm(7|8|9|1\d)\d_|cutlass_(7|8|9)\d_|_MI\d+x\d+"
+_MATRIX_CORE_GPU = re.compile(r"Instinct|MI\d{3}")
+
+
+def _work_of(selection: Selection, kernels: pl.Series) -> pl.DataFrame:
+    return selection.work.filter(kernels.gather(selection.work["kernel"]))
+
+
+def _devices(selection: Selection) -> int:
+    return max(1, selection.scope.work["device"].n_unique())
+
+
+def pageable_copies(selection: Selection) -> Iterator[Finding]:
+    copies = _work_of(selection, selection.profile.trace.kernels["name"].str.contains("(?i)memcpy.*pageable"))
+    time, whole = total(copies["dur_ns"]), selection.work_total_ns
+    if time and time >= _NOTABLE_SHARE * whole:
+        moved = f" to move {say_bytes(size)}" if (size := total(copies["bytes"])) else ""
+        yield Finding(
+            f"Pageable copies are {say_share(time, whole)} of device time.",
+            f"{say_count(total(copies['calls']), 'copy')} to or from unpinned host memory took {say_time(time)}{moved}.",
+            time / 2 / _devices(selection),
+            "kernel",
+            "k~Pageable",
+            "Pin the host memory (pin_memory=True) and copy with non_blocking=True.",
+        )
+
+
+def exposed_communication(selection: Selection) -> Iterator[Finding]:
+    devices = busy_times(selection)
+    exposed, span = total(devices["exposed_comm_ns"]), total(devices["span_ns"])
+    if exposed and exposed >= _NOTABLE_SHARE * span:
+        yield Finding(
+            f"Exposed communication takes {say_share(exposed, span)} of the time.",
+            f"{exposed / 1000:,.0f} us of {total(devices['comm_ns']) / 1000:,.0f} us of communication have no "
+            "compute beside them.",
+            exposed / len(devices),
+            "kernel",
+            "g=nccl",
+            "Overlap it with compute. It may be waiting for a slower rank: open all ranks together to see.",
+        )
+
+
+def fp32_matrix_work(selection: Selection) -> Iterator[Finding]:
+    profile, kernels = selection.profile, selection.profile.kernels
+    rows = kernels.select("name", "nature").rows()
+    is_fp32 = pl.Series([nature in ("gemm", "conv") and is_fp32_without_tensor_cores(name) for name, nature in rows])
+    work = _work_of(selection, is_fp32)
+    time, whole = total(work["dur_ns"]), selection.work_total_ns
+    if time and time >= _LARGE_SHARE * whole and _has_tensor_cores(profile):
+        used = work.group_by("kernel").agg(pl.col("dur_ns").sum()).sort("dur_ns", "kernel", descending=True)["kernel"]
+        yield Finding(
+            "Matrix work runs in FP32, on a GPU with tensor cores.",
+            f"{say_count(len(used), 'FP32 kernel')} took {say_time(time)}, {say_share(time, whole)} of device time; "
+            f"the largest is {kernels['short_name'][used[0]]}.",
+            time / 2 / _devices(selection),
+            "kernel",
+            equals("k", kernels["short_name"].gather(used).unique(maintain_order=True)),
+            "Try mixed precision (autocast), or allow TF32.",
+        )
+
+
+def _has_tensor_cores(profile: Profile) -> bool:
+    for device in profile.trace.about.devices:
+        if _MATRIX_CORE_GPU.search(device.name):
+            return True
+        if device.compute_major and not re.search("AMD|Radeon|Intel", device.name):
+            return device.compute_major >= 7 and "GTX" not in device.name
+    return bool(profile.trace.kernels["name"].str.contains(_TENSOR_CORE_KERNEL).any())
+
+
+def work_without_operator(selection: Selection) -> Iterator[Finding]:
+    profile, work = selection.profile, selection.work
+    op = profile.spans["op"].gather(work["owner"])
+    has_operators = (profile.ops["kind"] == Kind.OPERATOR.value).any()
+    is_graph_launch = profile.ops["name"].str.contains("GraphLaunch")
+    unowned = (is_graph_launch | ((profile.ops["kind"] != Kind.OPERATOR.value) & has_operators)).gather(op)
+    time, whole = total(work["dur_ns"].filter(unowned)), selection.work_total_ns
+    if time and time >= _LARGE_SHARE * whole:
+        launchers = profile.ops["op_type"].gather(op.filter(unowned).unique()).unique().sort().to_list()
+        yield Finding(
+            f"{say_share(time, whole)} of device time has no operator.",
+            f"{say_count(int(unowned.sum()), 'kernel')} ({say_time(time)}) came from {', '.join(launchers[:3])}, so "
+            "the operator views cannot explain them.",
+            None,
+            "kernel",
+            equals("t", launchers),
+            "To see their operators, profile once without graphs." if is_graph_launch.any() else None,
+        )

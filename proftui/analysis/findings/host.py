@@ -1,0 +1,94 @@
+"""Findings that need no device events."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from proftui.analysis.findings.finding import Finding
+from proftui.analysis.findings.idle import DATA_LOADER_ADVICE
+from proftui.analysis.numbers import number, say_count, say_share, say_time, total
+from proftui.analysis.query import equals
+from proftui.analysis.selection import Selection
+from proftui.analysis.views.providers import CPU, MEMCPY_TYPES, has_fallback, nodes_by_provider
+from proftui.analysis.views.runs import runs_in_scope
+
+_NOTABLE_SHARE = 0.03
+_NOTABLE_NODE_SHARE = 0.005
+_SLOW_LOADING = 0.10
+
+
+def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
+    """CPU fallback and the copies that it brings, judged after warm-up."""
+    profile = selection.profile
+    if profile.ops["provider"].null_count() == len(profile.ops):
+        return
+    warm = ";run=warm" if (profile.runs["note"] == "warm-up").any() and not selection.query.clauses("run") else ""
+    selection = selection.of(selection.query & warm)
+    nodes, runs = nodes_by_provider(selection), len(runs_in_scope(selection))
+    whole = total(nodes_by_provider(selection.scope)["self_ns"])
+
+    def cost(time: int) -> str:
+        each = f", {say_time(time / runs)} a run" if runs else ""
+        return f"{say_time(time)}{each}{' after warm-up' if warm else ''}: {say_share(time, whole)} of node time"
+
+    fallen = nodes.filter(provider=CPU, is_memcpy=False) if has_fallback(profile) else nodes.clear()
+    if (time := total(fallen["self_ns"])) and time >= _NOTABLE_NODE_SHARE * whole:
+        yield Finding(
+            f"{say_count(len(fallen), 'node')} fell back to the CPU.",
+            f"Their cost is {cost(time)}. The slowest is {fallen.sort('self_ns', 'name')['name'][-1]}.",
+            time,
+            "node",
+            f"p=CPU{warm}",
+            "Replace those operators with ones that the provider supports, or fold them away.",
+        )
+    copies = nodes.filter("is_memcpy")
+    if (time := total(copies["self_ns"])) and time >= _NOTABLE_NODE_SHARE * whole:
+        yield Finding(
+            f"Data crosses between providers in {say_count(len(copies), 'inserted Memcpy node')}.",
+            f"Their cost is {cost(time)}, which may include waiting for the device.",
+            time,
+            "node",
+            equals("t", MEMCPY_TYPES) + warm,
+            "They go away when their neighbours run on one provider.",
+        )
+
+
+def uneven_runs(selection: Selection) -> Iterator[Finding]:
+    runs = runs_in_scope(selection)
+    usual = number(selection.profile.runs.filter(pl.col("note").is_null())["dur_ns"].median())
+    if len(runs) < 2 or not usual:
+        return
+    for note in ("warm-up", "slow outlier"):
+        slow = runs.filter(note=note)
+        excess = total(slow["dur_ns"]) - usual * len(slow)
+        if len(slow) and excess >= _NOTABLE_SHARE * total(runs["dur_ns"]):
+            worst = slow.sort("dur_ns").row(-1, named=True)
+            numbers = ",".join(map(str, slow["run"].head(20)))
+            yield Finding(
+                "The first run is warm-up, and skews the totals."
+                if note == "warm-up"
+                else f"The totals are skewed by {say_count(len(slow), 'outlier run')}.",
+                f"Run {worst['run']} took {say_time(worst['dur_ns'])} against a usual {say_time(usual)}. The excess "
+                f"is {say_share(excess, total(runs['dur_ns']))} of all run time.",
+                excess,
+                "run",
+                advice=f"The query {'run=warm' if note == 'warm-up' else f'run!={numbers}'} leaves that out.",
+            )
+
+
+def slow_loading(selection: Selection) -> Iterator[Finding]:
+    """Where there is a GPU, its gaps tell this better."""
+    profile, loader = selection.profile, "t~^enumerate.DataLoader"
+    if profile.has_work or not profile.ops["name"].str.starts_with("enumerate(DataLoader").any():
+        return
+    batches = selection.of(selection.query & loader).calls("dur_ns")["dur_ns"]
+    whole = total(runs_in_scope(selection)["dur_ns"]) or selection.host_total_ns
+    if total(batches) >= _SLOW_LOADING * whole > 0:
+        yield Finding(
+            f"The DataLoader takes {say_share(total(batches), whole)} of the time.",
+            f"{len(batches):,} fetches took {say_time(total(batches))} of {say_time(whole)}.",
+            total(batches),
+            "step",
+            loader,
+            DATA_LOADER_ADVICE,
+        )

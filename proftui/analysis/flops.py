@@ -1,0 +1,113 @@
+"""Floating-point operations of one call, from its input shapes. None wherever a guess would be needed."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import orjson
+
+Shapes = list[list[int]]
+
+
+def count_flops(op_type: str, shapes: str | None, scalars: str | None) -> int | None:
+    try:
+        return COUNTERS[op_type](orjson.loads(shapes or "null"), orjson.loads(scalars or "[]")) or None
+    except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError):  # shapes of another signature
+        return None
+
+
+def _product(left: list[int], right: list[int]) -> tuple[int, int]:
+    """The size of a broadcast matrix product, and the length of its sums."""
+    left, right = [1, *left] if len(left) == 1 else left, [*right, 1] if len(right) == 1 else right
+    if left[-1] != right[-2]:
+        raise ValueError
+    pad = [1] * abs(len(left) - len(right))
+    batches = zip(reversed(pad + left[:-2]), reversed(pad + right[:-2]), strict=False)
+    return prod(map(max, batches)) * left[-2] * right[-1], left[-1]
+
+
+def _matmul(shapes: Shapes, _: list[str]) -> int:
+    outputs, inner = _product(shapes[0], shapes[1])
+    return 2 * outputs * inner
+
+
+def _addmm(shapes: Shapes, _: list[str]) -> int:
+    outputs, inner = _product(shapes[1], shapes[2])
+    return 2 * outputs * inner + outputs
+
+
+def _linear(shapes: Shapes, _: list[str]) -> int:
+    outputs, inner = _product(shapes[0], shapes[1][::-1])
+    return 2 * outputs * inner + (outputs if shapes[2:] and shapes[2] else 0)
+
+
+def _gemm(shapes: Shapes, _: list[str]) -> int:
+    """ONNX's Gemm may transpose either side, and the profile does not say: all readings must agree."""
+    (a, b), has_bias = shapes[:2], len(shapes) > 2
+    products = {_product(x, y) for x in (a, a[::-1]) for y in (b, b[::-1]) if x[-1] == y[-2]}
+    ((outputs, inner),) = products
+    return 2 * outputs * inner + outputs * has_bias
+
+
+def _scalar(text: str) -> Any:
+    return orjson.loads(text.lower())
+
+
+def _convolution(stride: int, padding: int, dilation: int, transposed: int | None = None) -> Callable[..., int]:
+    """A counter for a signature with these arguments at these places, after the input and the weight."""
+
+    def count(shapes: Shapes, scalars: list[str]) -> int:
+        image, weight = shapes[:2]
+        dimensions = len(weight) - 2
+        if transposed is not None and _scalar(scalars[transposed]):
+            return 2 * prod(image) * prod(weight[1:])
+        steps, pads, spreads = ((_scalar(scalars[i]) * dimensions)[:dimensions] for i in (stride, padding, dilation))
+        sizes = zip(image[-dimensions:], weight[2:], steps, pads, spreads, strict=True)
+        places = prod((size + 2 * pad - spread * (taps - 1) - 1) // step + 1 for size, taps, step, pad, spread in sizes)
+        return int(2 * prod(image[: -dimensions - 1]) * places * prod(weight))
+
+    return count
+
+
+def _convolution_backward(shapes: Shapes, scalars: list[str]) -> int:
+    gradient, image, weight = shapes[:3]
+    forward = 2 * prod(image if _scalar(scalars[7]) else gradient) * prod(weight[1:])
+    return int(forward * sum(_scalar(scalars[10])[:2]))  # once each for the input's and the weight's gradient
+
+
+def _attention(causal: int, *, first: int = 0, length_axis: int = -2, passes: float = 1) -> Callable[..., int]:
+    """Two matrix products; half of them under a causal mask; 2.5 times as much backwards."""
+
+    def count(shapes: Shapes, scalars: list[str]) -> int:
+        query, key, value = shapes[first : first + 3]
+        is_causal = _scalar(scalars[causal])
+        if len(query) != 4 or type(is_causal) is not bool or (is_causal and query[length_axis] != key[length_axis]):
+            raise ValueError
+        return int(passes * 2 * prod(query[:-1]) * key[length_axis] * (query[-1] + value[-1]) / (1 + is_causal))
+
+    return count
+
+
+def _aten(counter: Callable[..., int], *names: str) -> dict[str, Callable[..., int]]:
+    return {f"aten::{name}": counter for name in names}
+
+
+COUNTERS: dict[str, Callable[..., int]] = {
+    "MatMul": _matmul,
+    "Gemm": _gemm,
+    "FusedGemm": _gemm,
+    **_aten(_matmul, "mm", "bmm", "matmul", "mv", "_scaled_mm", "_int_mm"),
+    **_aten(_addmm, "addmm", "baddbmm", "addmv", "_addmm_activation"),
+    **_aten(_linear, "linear"),
+    **_aten(_convolution(3, 4, 5), "conv1d", "conv2d", "conv3d"),
+    **_aten(_convolution(3, 4, 5, transposed=6), "convolution", "_convolution"),
+    **_aten(_convolution(3, 2, 4), "cudnn_convolution"),
+    **_aten(_convolution(4, 3, 5), "miopen_convolution", "miopen_depthwise_convolution", "mkldnn_convolution"),
+    **_aten(_convolution_backward, "convolution_backward"),
+    **_aten(_attention(5), "scaled_dot_product_attention"),
+    **_aten(_attention(4), "_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_for_cpu"),
+    **_aten(_attention(6), "_scaled_dot_product_efficient_attention", "_scaled_dot_product_cudnn_attention"),
+    **_aten(_attention(8, length_axis=-3), "_flash_attention_forward"),
+    **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_flash_attention_backward"),
+    **_aten(_attention(11, first=1, length_axis=-3, passes=2.5), "_flash_attention_backward"),
+}

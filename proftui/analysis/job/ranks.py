@@ -1,0 +1,127 @@
+"""The ranks of one job as a subject. Events are in memory only while a rank is being reduced, or is open."""
+
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from os.path import abspath, commonpath
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from proftui.analysis.job.executors import reduce_locally, reduce_on_cluster
+from proftui.analysis.job.reduction import RankTables, RankTask
+from proftui.analysis.job.views import JOB_VIEWS
+from proftui.analysis.numbers import say_count
+from proftui.analysis.opening import Options, open_profile
+from proftui.analysis.overview import Overview, device_split, shares, top
+from proftui.analysis.request import MEASURES, Request
+from proftui.analysis.single import VIEWS, Single
+from proftui.analysis.table import Table
+from proftui.analysis.view import Subject, View
+from proftui.errors import InputError, UsageError
+from proftui.parsers.source import Progress
+
+_REMEMBERED = 4
+_LISTED_RANGES = 8
+
+
+class Job(Subject):
+    def __init__(self, paths: Sequence[str], options: Options, progress: Progress | None, unreadable: Sequence[str] = ()) -> None:
+        self.paths, self._options = tuple(paths), options
+        self.title = Path(commonpath([abspath(path) for path in paths])).name or "job"
+        self._failures = list(unreadable)
+        self._reduced: OrderedDict[tuple[object, ...], list[RankTables]] = OrderedDict()
+        self._lock = Lock()
+        self.progress = progress
+        """Told of each rank that is reduced. It may raise to abandon the others."""
+        self._all = self._reduce(paths, "", None)
+        if not self._all:
+            raise InputError(self._failures[0])
+        self._measures = max((tables.measures for tables in self._all), key=len)
+
+    @property
+    def catalogue(self) -> Mapping[str, View[Any]]:
+        return JOB_VIEWS
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return self._measures
+
+    @property
+    def run_count(self) -> int:
+        return max(tables.runs for tables in self._all)
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"a rank was left out: {failure}" for failure in self._failures]
+        present = {tables.rank for tables in self._all}
+        size = max(tables.about.world_size or 0 for tables in self._all) or max(present) + 1
+        if len(present) < size:
+            missing = _say_missing(sorted(present), size)
+            found.append(f"only {len(present)} of the job's {size:,} ranks are here (missing: {missing}), and figures cover only those")
+        by_message: dict[str, list[int]] = {}
+        for tables in self._all:
+            for message in tables.warnings:
+                by_message.setdefault(message, []).append(tables.rank)
+        for message, ranks in by_message.items():
+            found.append(f"rank {ranks[0]}{f' and {len(ranks) - 1} more' if ranks[1:] else ''}: {message}")
+        return found
+
+    def _reduce(self, paths: Sequence[str], query: str, measure: str | None) -> list[RankTables]:
+        tasks, options = [RankTask(path, query, measure, self._options) for path in paths], self._options
+        results = reduce_on_cluster(tasks, options.scheduler) if options.scheduler else reduce_locally(tasks, options.jobs)
+        sizes = [path.stat().st_size if path.exists() else 0 for path in map(Path, paths)]
+        reduced, done, whole = [], 0, sum(sizes)
+        for result, size in zip(results, sizes, strict=True):
+            if isinstance(result, RankTables):
+                reduced.append(result)
+            elif result not in self._failures:
+                self._failures.append(result)
+            done += size
+            if self.progress:
+                self.progress(done, whole)
+        return sorted(reduced, key=lambda tables: tables.rank)
+
+    def reduced(self, request: Request) -> list[RankTables]:
+        ranks = [t for t in self._all if all(clause.holds(t.rank) for clause in request.query.clauses("rank"))]
+        query, measure = str(request.query.without("rank")), request.measure
+        if not query and measure in (None, self._measures[0]) and all(t.measure == self._measures[0] or not measure for t in ranks):
+            return ranks
+        key = (query, measure, *(tables.rank for tables in ranks))
+        with self._lock:
+            if key not in self._reduced:
+                self._reduced[key] = self._reduce([tables.path for tables in ranks], query, measure)
+                if len(self._reduced) > _REMEMBERED:
+                    self._reduced.popitem(last=False)
+            return self._reduced[key]
+
+    def open_rank(self, rank: int, progress: Progress | None = None) -> Single:
+        path = next(tables.path for tables in self._all if tables.rank == rank)
+        return Single(open_profile(path, self._options, progress))
+
+    def table(self, name: str, request: Request) -> Table:
+        """A view of one trace serves too, where the query names one rank."""
+        if name in JOB_VIEWS or name not in VIEWS:
+            return super().table(name, request)
+        ranks = self.reduced(Request(request.query.only("rank")))
+        if len(ranks) != 1:
+            raise UsageError(f"the {name} view is of one rank; add -q rank={self._all[0].rank}, or name one file")
+        return self.open_rank(ranks[0].rank).table(name, request)
+
+    def overview(self, request: Request) -> Overview:
+        request, about = self.resolved(request), self._all[0].about
+        facts = [about.profiler, *sorted({device.name for t in self._all for device in t.about.devices})[:2]]
+        facts.append(say_count(len(self._all), "rank") + (f" of {about.world_size}" if about.world_size else ""))
+        facts += [say_count(self.run_count, "run")] if self.run_count else []
+        title = f"Operators by {MEASURES[request.measure or '']}"
+        tops = [top(title, self.table("type", request).rows, "op_type", f"{request.measure}_us")]
+        if "group" in self.views:
+            tops.append(top("Kernel groups", self.table("group", request).rows, "group", "total_us"))
+        ranks = self.table("rank", request.with_query(request.query.only("rank", "run", "time", "dev"))).rows
+        sums = (round(1000 * float(ranks[f"{name}_us"].sum())) for name in ("span", "busy", "compute", "exposed_comm"))
+        return Overview(facts, shares("GPU time", device_split(*sums)), tops=tops)
+
+
+def _say_missing(present: list[int], size: int) -> str:
+    edges = zip([-1, *present], [*present, size], strict=True)
+    ranges = [f"{a + 1}" if b - a == 2 else f"{a + 1}..{b - 1}" for a, b in edges if b - a > 1]
+    return ", ".join(ranges[:_LISTED_RANGES]) + (", ..." if ranges[_LISTED_RANGES:] else "")

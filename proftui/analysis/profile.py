@@ -1,0 +1,173 @@
+"""One trace, with what every view needs worked out once and on first use."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import polars as pl
+
+from proftui.analysis.numbers import total
+from proftui.parsers import trace as model
+from proftui.parsers.frames import conform, nulls, number_rows, row_numbers, spread
+from proftui.parsers.nesting import climb
+from proftui.parsers.trace import Kind, Trace
+
+if TYPE_CHECKING:
+    from proftui.analysis.kernels.groups import Groups
+
+T = TypeVar("T")
+UNATTRIBUTED = "(unattributed)"
+KERNEL = "kernel"
+"""The kind of a span that stands in for device work with no launch."""
+_REMEMBERED = 24
+_WARM_UP = 1.25
+
+
+class Profile:
+    def __init__(self, trace: Trace, groups: "Groups | None" = None) -> None:
+        self.trace, self.groups = trace, groups
+        self.only_kernels = trace.spans.is_empty()
+        self.has_work = not trace.work.is_empty()
+        self.has_device_time = self.has_work or not trace.timings.is_empty()
+        self.is_timed = any(f["start_ns"].null_count() < len(f) for f in (trace.spans, trace.work, trace.frames))
+        self.ops, self.spans, self.work = self._with_stand_ins()
+        self._memo: OrderedDict[Hashable, object] = OrderedDict()
+        self._lock = Lock()
+
+    def _with_stand_ins(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """Give all work an owner, so that no view needs a special case for work that has none.
+
+        In a file of kernels only, the stand-in is the kernel itself. Elsewhere it has no host time.
+        """
+        ops, spans, work = self.trace.ops, self.trace.spans, self.trace.work
+        if work["owner"].has_nulls():
+            orphaned = work["owner"].is_null()
+            stand_ins = work.filter(orphaned).select("kernel", "start_ns", "dur_ns", "calls", "run", "offset")
+            if self.only_kernels:
+                new_ops = self.kernels.select("name", op_type="short_name")
+                stand_ins = stand_ins.with_columns(op=pl.col("kernel") + len(ops), self_ns="dur_ns")
+            else:
+                new_ops = pl.DataFrame({"name": [UNATTRIBUTED], "op_type": [UNATTRIBUTED]})
+                stand_ins = stand_ins.drop("dur_ns").with_columns(op=len(ops))
+            owners = work["owner"].clone().scatter(orphaned.arg_true(), row_numbers(len(stand_ins)) + len(spans))
+            work = work.with_columns(owners)
+            ops = pl.concat([ops, conform(new_ops.with_columns(kind=pl.lit(KERNEL)), model.OPS)], rechunk=True)
+            spans = pl.concat([spans, conform(stand_ins, model.SPANS)], rechunk=True)
+        identity = ["kind", "name", "op_type", "provider", *([] if self.trace.about.is_graph else ["shapes"])]
+        types, nodes = number_rows(ops.select("op_type", "kind"))[0], number_rows(ops.select(identity))[0]
+        return ops.hstack([types.alias("type"), nodes.alias("node")]), spans, work
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The latest few results, so that typing a query or going back costs little."""
+        with self._lock:
+            if key in self._memo:
+                self._memo.move_to_end(key)
+                return cast(T, self._memo[key])
+        result = compute()
+        with self._lock:
+            self._memo[key] = result
+            if len(self._memo) > _REMEMBERED:
+                self._memo.popitem(last=False)
+        return result
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The default first."""
+        if not self.has_device_time:
+            return "self", "total"
+        return ("self", "total", "device") if self.only_kernels else ("device", "self", "total")
+
+    @cached_property
+    def kernels(self) -> pl.DataFrame:
+        """`Trace.kernels` with `short_name` and `group`."""
+        from proftui.analysis.kernels.groups import Groups  # the rules take 20 ms, which `type` need not pay
+        from proftui.analysis.kernels.names import short_name
+
+        groups, names = self.groups or Groups(), self.trace.kernels["name"].to_list()
+        built_in = pl.Series([Groups().of(name) for name in names], dtype=pl.String)
+        # A user's groups rename rows; they do not turn communication into compute.
+        nature = pl.when("is_memory").then(pl.lit("memcpy")).otherwise(built_in)
+        chosen = pl.Series([groups.of(name) for name in names], dtype=pl.String) if self.groups else built_in
+        return self.trace.kernels.with_columns(
+            short_name=pl.Series([short_name(name) for name in names], dtype=pl.String),
+            group=pl.when(chosen != built_in).then(chosen).otherwise(nature),
+            nature=nature,
+        )
+
+    @cached_property
+    def listed(self) -> pl.Series:
+        """The spans that count as executions."""
+        return (self.spans["calls"] > 0) & (self.ops["kind"] != Kind.TIMER.value).gather(self.spans["op"])
+
+    @cached_property
+    def device_times(self) -> tuple[pl.Series, pl.Series]:
+        return self.device_times_of(self.work if self.has_work else self.trace.timings)
+
+    def device_times_of(self, work: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+        """Each span's share of `work`: its own, and with its descendants'."""
+        count, parents = len(self.spans), self.spans["parent"]
+        if not self.has_device_time:
+            return nulls(count, pl.Int64), nulls(count, pl.Int64)
+        levels = [work.select("owner", "dur_ns")]
+        while len(levels[-1]):
+            above = levels[-1].with_columns(owner=parents.gather(levels[-1]["owner"]))
+            levels.append(above.drop_nulls().group_by("owner").agg(pl.col("dur_ns").sum()))
+        stacked = pl.concat(levels)
+        return spread(count, work["owner"], work["dur_ns"]), spread(count, stacked["owner"], stacked["dur_ns"])
+
+    @cached_property
+    def recursive(self) -> pl.Series:
+        """The rows of spans that lie inside another of their own type."""
+        parents = self.spans["parent"]
+        if parents.null_count() == len(parents):
+            return nulls(0)
+        types = self.ops["type"].gather(self.spans["op"])
+        enclosing = types.gather(parents).drop_nulls().unique().implode()
+        rows = row_numbers(len(types)).filter(types.is_in(enclosing) & self.listed)
+        own = types.gather(rows)
+        found = climb(parents, parents.gather(rows), lambda above, places: types.gather(above) == own.gather(places))
+        return rows.filter(found.is_not_null())
+
+    @cached_property
+    def runs(self) -> pl.DataFrame:
+        """`Trace.runs` with `run` and `note`: warm-up, an outlier, or empty."""
+        runs = self.trace.runs.with_row_index("run")
+        # A profiler that stops just after a step leaves the stub of one more, which is no iteration.
+        is_operator = (self.ops["kind"] != Kind.ANNOTATION.value) & (self.ops["kind"] != Kind.RUNTIME.value)
+        active = pl.concat([self.spans["run"].filter(is_operator.gather(self.spans["op"])), self.work["run"]])
+        active = active.drop_nulls().unique()
+        dur = pl.col("dur_ns")
+        is_real = pl.col("run").is_in(active.implode()) | active.is_empty()
+        is_first = is_real & (is_real.cum_sum() == 1)
+        warm_up = (is_first & (dur > _WARM_UP * dur.filter(is_real & ~is_first).median())).fill_null(False)
+        usual = dur.filter(is_real & ~warm_up)
+        # Far by both measures: in ratio, and against the scatter of the runs (3 sigma, from their MAD).
+        far = (usual.len() >= 3) & ((dur - usual.median()).abs() > 4.45 * (usual - usual.median()).abs().median())
+        note = (
+            pl.when(~is_real)
+            .then(pl.lit("empty"))
+            .when(warm_up)
+            .then(pl.lit("warm-up"))
+            .when(far & (dur > _WARM_UP * usual.median()))
+            .then(pl.lit("slow outlier"))
+            .when(far & (dur < usual.median() / 2))
+            .then(pl.lit("short outlier"))
+        )
+        return runs.with_columns(note=note)
+
+    @cached_property
+    def end_ns(self) -> int:
+        ends = [(frame["start_ns"] + frame["dur_ns"]).max() for frame in (self.spans, self.work, self.trace.runs)]
+        return max((end for end in ends if isinstance(end, int)), default=0)
+
+    @property
+    def event_count(self) -> int:
+        trace = self.trace
+        return len(trace.frames) + total(trace.spans["calls"].clip(1).cast(pl.Int64)) + total(trace.work["calls"].cast(pl.Int64))
+
+    def lacking(self, what: str, cause: str) -> str:
+        """A cause, with this profiler's remedy for it."""
+        about = self.trace.about
+        return f"{cause}; {about.advice.get(what) or f'this kind of {about.profiler} file does not record that'}"

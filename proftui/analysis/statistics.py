@@ -1,0 +1,94 @@
+"""Counts, sums and percentiles of the selected executions, by type, node or provider."""
+
+import polars as pl
+
+from proftui.analysis.numbers import percent, us
+from proftui.analysis.query import OP_KEYS
+from proftui.analysis.selection import Selection
+from proftui.parsers.nesting import climb
+
+STATISTICS = (
+    *("count", "total_us", "self_us", "device_us", "device_total_us"),
+    *("percent", "mean_us", "p50_us", "p95_us", "max_us"),
+)
+COUNT = pl.col("calls").cast(pl.Int64).sum().alias("count")
+
+
+def distribution(value: str) -> list[pl.Expr]:
+    """Aggregations for `describe`."""
+    return [
+        COUNT,
+        pl.col("calls").max().alias("most_calls"),
+        pl.col(value).median().alias("p50_ns"),
+        pl.col(value).quantile(0.95, "linear").alias("p95_ns"),
+        pl.col(value).max().alias("max_ns"),
+        pl.col(value).sum().alias("sum_ns"),
+    ]
+
+
+def describe() -> list[pl.Expr]:
+    """The mean and percentiles. A row that sums many calls tells nothing of any one of them."""
+    known, is_single = pl.col("max_ns").is_not_null(), pl.col("most_calls") == 1
+    return [
+        pl.when(known).then(us(pl.col("sum_ns") / pl.col("count"))).alias("mean_us"),
+        *(pl.when(is_single).then(us(f"{name}_ns")).alias(f"{name}_us") for name in ("p50", "p95", "max")),
+    ]
+
+
+def statistics(selection: Selection, key: str) -> pl.DataFrame:
+    """`key` (a column of the ops), `op` (its first op) and STATISTICS, in order of self time."""
+    profile, picked = selection.profile, selection.ops
+    if picked is not None:
+        keys = profile.ops[key]
+        kept = keys.filter(picked).unique().implode()
+        if not keys.filter(~picked).is_in(kept).any():  # whole rows come or go, so filter the table we have
+            table = statistics(selection.of(selection.query.without(*OP_KEYS)), key)
+            return table.filter(table[key].is_in(kept))
+    memo = ("statistics", key, str(selection.query), selection.measure)
+    return profile.remember(memo, lambda: _statistics(selection, key))
+
+
+def _statistics(selection: Selection, key: str) -> pl.DataFrame:
+    calls = counted_once(selection, selection.profile.ops[key].alias(key), "op", "calls", "self_ns", "device_ns", "value_ns")
+    table = calls.group_by(key).agg(
+        pl.col("op").first(),
+        *distribution("value_ns"),
+        *(pl.col(column).sum() for column in ("dur_ns", "self_ns", "device_ns", "device_total_ns")),
+        on_host=pl.col("self_ns").first().is_not_null(),
+    )
+    host, device = pl.when("on_host"), pl.when(selection.profile.has_device_time)
+    share = {"self": "self_ns", "total": "dur_ns", "device": "device_ns"}[selection.measure]
+    return table.sort("self_ns", key, descending=[True, False]).select(
+        key,
+        "op",
+        "count",
+        host.then(us("dur_ns")).alias("total_us"),
+        host.then(us("self_ns")).alias("self_us"),
+        device.then(us("device_ns")).alias("device_us"),
+        device.then(us("device_total_ns")).alias("device_total_us"),
+        pl.when(pl.col("max_ns").is_not_null()).then(percent(share, selection.host_total_ns)).alias("percent"),
+        *describe(),
+    )
+
+
+def counted_once(selection: Selection, key_of_op: pl.Series, *columns: str, any_type: bool = False) -> pl.DataFrame:
+    """The selected executions with their key, and `dur_ns` and `device_total_ns` fit to be summed by it.
+
+    Those two are 0 for a span inside another that is selected and has the same key. Spans with one key
+    are taken to have one type, unless `any_type`.
+    """
+    profile, selected = selection.profile, selection.executions
+    calls, parents = selection.all_calls, profile.spans["parent"]
+    keys = key_of_op.gather(calls["op"])
+    rows = (selected & parents.is_not_null()).arg_true() if any_type else profile.recursive
+    inclusive = [calls["dur_ns"], calls["device_total_ns"]]
+    if len(rows):
+        own = keys.gather(rows)
+        outer = climb(
+            parents,
+            parents.gather(rows),
+            lambda above, places: selected.gather(above) & keys.gather(above).eq_missing(own.gather(places)),
+        )
+        nested = rows.filter(outer.is_not_null())
+        inclusive = [column.clone().scatter(nested, 0) for column in inclusive]
+    return pl.DataFrame([keys, *inclusive, *(calls[column] for column in columns)]).filter(selected)

@@ -1,0 +1,68 @@
+"""What some paths stand for: one trace, a pair, a job, or a list to pick from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from proftui.analysis.opening import Options, open_profile
+from proftui.analysis.single import Single
+from proftui.analysis.view import Subject
+from proftui.errors import InputError
+from proftui.parsers.discovery import Found, discover, ranks_of_one_job
+from proftui.parsers.source import Progress
+
+
+@dataclass(frozen=True)
+class Target:
+    paths: tuple[str | int, ...]
+    baseline: str | int | None = None
+    latest: bool = False
+
+
+class ChoiceError(InputError):
+    """Several traces that are not the ranks of one job."""
+
+    def __init__(self, choices: Sequence[Found]) -> None:
+        super().__init__(
+            f"{len(choices)} traces that are not the ranks of one job, the newest being {choices[0].path}; "
+            "name one, or add --latest"
+        )
+        self.choices = choices
+
+
+def open_subject(target: Target, options: Options, progress: Progress | None = None) -> Subject:
+    if target.baseline is not None:
+        from proftui.analysis.compare.pair import Pair
+
+        new = _one_of(target.paths, target.latest)
+        base = open_profile(_one_of((target.baseline,), target.latest), options, progress)
+        return Pair(base, open_profile(new, options, progress))
+    if not target.latest and not _is_one_file(target.paths):
+        found, unreadable = discover([str(path) for path in target.paths])
+        if ranks := ranks_of_one_job(found, unreadable):
+            from proftui.analysis.job.ranks import Job
+
+            return Job(ranks, options, progress, unreadable)
+        return Single(open_profile(_only(found, unreadable, target.paths), options, progress))
+    return Single(open_profile(_one_of(target.paths, target.latest), options, progress))
+
+
+def _is_one_file(paths: Sequence[str | int]) -> bool:
+    return len(paths) == 1 and (isinstance(paths[0], int) or not Path(paths[0]).is_dir())
+
+
+def _one_of(paths: Sequence[str | int], latest: bool) -> str | int:
+    if _is_one_file(paths):
+        return paths[0]
+    found, unreadable = discover([str(path) for path in paths], recursive=latest)
+    return _only(found[:1] if latest else found, unreadable, paths)
+
+
+def _only(found: list[Found], unreadable: list[str], paths: Sequence[str | int]) -> str:
+    if len(found) > 1:
+        raise ChoiceError(found)
+    if unreadable and not (found and all(Path(str(path)).is_dir() for path in paths)):
+        raise InputError(unreadable[0])
+    if not found:
+        raise InputError(f"{paths[0]}: no trace in this folder; --latest searches its subfolders too")
+    return found[0].path

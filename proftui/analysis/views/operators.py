@@ -1,0 +1,156 @@
+"""Host time by node, by type, and execution by execution."""
+
+import polars as pl
+
+from proftui.analysis.flops import COUNTERS, count_flops
+from proftui.analysis.numbers import percent, us
+from proftui.analysis.profile import Profile
+from proftui.analysis.query import OP_KEYS, equals, quote
+from proftui.analysis.request import Request
+from proftui.analysis.selection import Selection
+from proftui.analysis.statistics import STATISTICS, statistics
+from proftui.analysis.view import BY_MEASURE, Drill, Row, View
+from proftui.parsers.trace import LAUNCHING_PROVIDERS
+
+_SUMMED = ("count", "self_us", "device_us", "percent")
+_TIMES = ("self_us", "total_us", "device_total_us", "p95_us", "device_us", "p50_us", "max_us")
+
+
+def _types(profile: Profile, request: Request) -> pl.DataFrame:
+    table = statistics(Selection(profile, request), "type")
+    return profile.ops.select("op_type", "kind")[table["op"]].hstack(table.select(STATISTICS))
+
+
+def _nodes(profile: Profile, request: Request) -> pl.DataFrame:
+    selection = Selection(profile, request)
+    table = statistics(selection, "node")
+    rows = profile.ops.select("name", "op_type", "provider", "shapes", "kind")[table["op"]].hstack(table)
+    inputs = _inputs(selection if request.query.clauses("s") else selection.of(request.query.without(*OP_KEYS)))
+    rows = rows.drop("shapes").join(inputs, "node", "left", maintain_order="left")
+    return rows.select("name", "op_type", "provider", "shapes", *STATISTICS, "tflops", "dtypes", "kind")
+
+
+def _inputs(selection: Selection) -> pl.DataFrame:
+    """Per node: its commonest shapes, its data types, and its rate of arithmetic."""
+    profile = selection.profile
+
+    def compute() -> pl.DataFrame:
+        time = "device_total_ns" if profile.has_device_time else "dur_ns"
+        calls = selection.calls("op", time)
+        used = calls.group_by("op").agg(pl.len(), time_ns=pl.col(time).sum(), timed=(pl.col(time) > 0).sum())
+        used = used.sort("len", "op", descending=[True, False])
+        used = used.hstack(profile.ops[used["op"]])
+        counted = used["op_type"].is_in(list(COUNTERS)) & used["shapes"].is_not_null()
+        if not profile.has_work:  # there, a GPU provider's node times are only launch times
+            counted &= ~used["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
+        signatures = used.filter(counted).select("op_type", "shapes", "scalars").rows()
+        known = {signature: count_flops(*signature) for signature in set(signatures)}
+        flops = pl.Series([float(n) if (n := known[signature]) else None for signature in signatures], dtype=pl.Float64)
+        used = used.with_columns(flops=pl.Series(dtype=pl.Float64).clear(len(used)).scatter(counted.arg_true(), flops))
+        nodes = used.group_by("node").agg(
+            pl.col("shapes").first(),
+            others=pl.col("shapes").n_unique() - 1,
+            dtypes=pl.col("dtypes").drop_nulls().unique(maintain_order=True).str.join(" or "),
+            rate=(pl.col("flops") * pl.col("timed")).sum() / pl.col("time_ns").sum() / 1000,
+            is_known=pl.col("flops").is_not_null().all(),
+        )
+        more = pl.when(pl.col("others") > 0).then(pl.format(" +{} more", "others")).otherwise(pl.lit(""))
+        return nodes.select(
+            "node",
+            shapes=pl.col("shapes") + more,
+            dtypes=pl.col("dtypes").replace("", None),
+            tflops=pl.when("is_known", pl.col("rate").is_finite()).then("rate"),
+        )
+
+    return profile.remember(("inputs", str(selection.query), selection.measure), compute)
+
+
+def _steps(profile: Profile, request: Request) -> pl.DataFrame:
+    selection = Selection(profile, request)
+    if selection.query.clauses("k", "g", "dev"):  # these change the device times themselves
+        return _every_step(selection).filter(selection.executions)
+    key = ("steps", selection.measure, selection.host_total_ns)
+    return profile.remember(key, lambda: _every_step(selection)).filter(selection.executions)
+
+
+def _every_step(selection: Selection) -> pl.DataFrame:
+    calls = selection.all_calls
+    labels = selection.profile.ops.select(pl.col("name", "op_type", "provider", "shapes").cast(pl.Categorical))
+    labels = labels[calls["op"]]
+    return calls.select(
+        *labels.drop("shapes"),
+        "run",
+        us("start_ns").alias("start_us"),
+        us("dur_ns").alias("total_us"),
+        us("self_ns").alias("self_us"),
+        us("device_ns").alias("device_us"),
+        percent("value_ns", selection.host_total_ns),
+        us("device_total_ns").alias("device_total_us"),
+        labels["shapes"],
+        "id",
+    )
+
+
+def _kind_clause(profile: Profile, row: Row) -> str:
+    """Needed only where an annotation bears an operator's name."""
+    kinds = profile.ops["kind"].filter(profile.ops["op_type"] == row["op_type"])
+    return f" & kind={row['kind']}" if row.get("kind") and kinds.n_unique() > 1 else ""
+
+
+def _type_to_nodes(profile: Profile, row: Row) -> Drill:
+    return Drill("node", equals("t", [row["op_type"]]) + _kind_clause(profile, row), row["op_type"])
+
+
+def _node_to_steps(profile: Profile, row: Row) -> Drill | None:
+    namesakes = profile.ops.filter(profile.ops["name"] == row["name"])
+    clauses, label = equals("n", [row["name"]]), row["name"]
+    if namesakes["op_type"].n_unique() > 1:
+        clauses += f" & {equals('t', [row['op_type']])}"
+    if namesakes["provider"].n_unique() > 1:
+        clauses += f";p={quote(row['provider'] or '')}"
+    if not profile.trace.about.is_graph and namesakes["shapes"].n_unique() > 1:
+        clauses += f";s={quote(row['shapes'] or '')}"
+        label = row["shapes"] or label
+    return Drill("step", clauses + _kind_clause(profile, row), label)
+
+
+def _step_to_kernels(profile: Profile, row: Row) -> Drill:
+    return Drill("kernel", f"id={row['id']}", f"#{row['id']}", keeps=("k", "g", "dev"))
+
+
+def lacks_times(profile: Profile) -> str | None:
+    return None if profile.is_timed else profile.lacking("times", "this file has totals, not single executions")
+
+
+NODE = View(
+    "node",
+    "Nodes",
+    "graph nodes; for PyTorch, operators by input shapes",
+    _nodes,
+    screen=("name", BY_MEASURE, "percent", "count", "op_type", "shapes", "mean_us", "provider", "tflops", *_TIMES),
+    summed=_SUMMED,
+    drill=_node_to_steps,
+    uses_measure=True,
+)
+TYPE = View(
+    "type",
+    "Types",
+    "operator types, annotations and runtime calls",
+    _types,
+    screen=("op_type", BY_MEASURE, "percent", "count", "mean_us", *_TIMES[:4], "kind", *_TIMES[4:]),
+    summed=_SUMMED,
+    drill=_type_to_nodes,
+    uses_measure=True,
+)
+STEP = View(
+    "step",
+    "Steps",
+    "single executions",
+    _steps,
+    screen=("name", BY_MEASURE, "percent", "run", "start_us", "op_type", "shapes", *_TIMES, "provider"),
+    summed=_SUMMED,
+    lacks=lacks_times,
+    drill=_step_to_kernels,
+    uses_measure=True,
+    per_event=True,
+)

@@ -1,0 +1,58 @@
+"""Findings, ranked by the time at stake."""
+
+import polars as pl
+
+from proftui.analysis.findings import device, host, idle
+from proftui.analysis.findings.finding import SCREEN, Finding, as_rows
+from proftui.analysis.numbers import number, say_share, total
+from proftui.analysis.activity import busy_times
+from proftui.analysis.profile import Profile
+from proftui.analysis.request import Request
+from proftui.analysis.selection import Selection
+from proftui.analysis.statistics import statistics
+from proftui.analysis.view import Drill, Row, View
+
+_HOST_CHECKS = (host.misplaced_nodes, host.uneven_runs, host.slow_loading)
+_WORK_CHECKS = (device.pageable_copies, device.fp32_matrix_work, device.work_without_operator)
+_TIMELINE_CHECKS = (idle.waiting, device.exposed_communication)
+
+
+def _findings(profile: Profile, request: Request) -> pl.DataFrame:
+    selection = Selection(profile, request)
+    checks = [*_HOST_CHECKS]
+    if profile.has_work:
+        checks += [*_WORK_CHECKS, *(_TIMELINE_CHECKS if profile.is_timed else ())]
+    found = [finding for check in checks for finding in check(selection)]
+    return as_rows(sorted(found, key=lambda finding: -(finding.stake_ns or 0)) or [_healthy(selection)])
+
+
+def _healthy(selection: Selection) -> Finding:
+    profile, facts = selection.profile, []
+    table = statistics(selection, "type").sort("percent", nulls_last=False)
+    if table.is_empty():
+        return Finding("Nothing matches the query.", "No event is selected, so nothing was checked.", None, "type")
+    if profile.has_work and profile.is_timed:
+        devices = busy_times(selection.scope)
+        facts.append(f"The GPU is busy {say_share(total(devices['busy_ns']), total(devices['span_ns']))} of the time.")
+    name, share = profile.ops["op_type"][table["op"][-1]], number(table["percent"][-1])
+    facts.append(f"The largest item is {name}, with {say_share(share, 100)} of {selection.measure} time.")
+    if not profile.is_timed:
+        facts.append("A file of totals cannot show idle time.")
+    view = "kernel" if profile.only_kernels and profile.has_work else "type"
+    return Finding("No problem found: this trace looks healthy.", " ".join(facts), None, view)
+
+
+def follow_finding(_: object, row: Row) -> Drill:
+    return Drill(row["view"], row["query"], "finding")
+
+
+SUMMARY = View(
+    "summary",
+    "Summary",
+    "what this trace is, where its time went, and why",
+    _findings,
+    screen=SCREEN,
+    order=None,
+    drill=follow_finding,
+    uses_measure=True,
+)

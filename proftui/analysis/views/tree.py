@@ -1,0 +1,127 @@
+"""The call tree, top down."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from proftui.analysis.call_paths import call_paths
+from proftui.analysis.numbers import percent, total, us
+from proftui.analysis.profile import KERNEL, Profile
+from proftui.analysis.query import equals
+from proftui.analysis.request import Request
+from proftui.analysis.selection import Selection
+from proftui.analysis.view import Drill, Row, View
+from proftui.parsers.trace import FRAME_KINDS
+
+SCOPE = "scope"
+SEPARATOR = " > "
+_SCHEMA = pl.Schema(
+    {"path": pl.String, "name": pl.String, "depth": pl.Int64, "count": pl.Int64}
+    | dict.fromkeys(("total_ns", "self_ns", "device_total_ns"), pl.Int64)
+    | {"kind": pl.String, "_full_name": pl.String, "_parent": pl.Int64, "_children": pl.Int64}
+)
+
+
+@dataclass
+class _Branch:
+    name: str
+    kind: str
+    full_name: str
+    count: int | None = None
+    total_ns: int | None = 0
+    self_ns: int | None = 0
+    device_total_ns: int = 0
+    children: list["_Branch"] = field(default_factory=list)
+    scopes: dict[str, "_Branch"] = field(default_factory=dict)
+
+
+def weight_column(measure: str | None) -> str:
+    """The column that orders a tree and sizes its flames: the measure, with children."""
+    return "device_total_us" if measure == "device" else "total_us"
+
+
+def _tree(profile: Profile, request: Request) -> pl.DataFrame:
+    selection = Selection(profile, request)
+    root = _grow(call_paths(selection), profile.trace.about.is_graph)
+    weight = weight_column(request.measure).replace("_us", "_ns")
+    sort = (request.sort or weight).replace("_us", "_ns").replace("path", "name")
+    sort = sort if hasattr(root, sort) else weight
+    is_text = isinstance(getattr(root, sort), str)
+
+    def key(branch: _Branch) -> tuple[object, int]:
+        return getattr(branch, sort) or ("" if is_text else 0), branch.total_ns or 0
+
+    rows: list[tuple[object, ...]] = []
+    stack: list[tuple[_Branch, str, int, int | None]] = [(root, "", -1, None)]
+    while stack:
+        branch, path, depth, parent = stack.pop()
+        if branch is not root:
+            path = path + SEPARATOR + branch.name if depth else branch.name
+            times = branch.total_ns, branch.self_ns, branch.device_total_ns
+            rows.append((path, branch.name, depth, branch.count, *times, branch.kind, branch.full_name, parent, len(branch.children)))
+            parent = len(rows) - 1
+        ordered = sorted(branch.children, key=key, reverse=is_text == request.reverse)
+        stack += [(child, path, depth + 1, parent) for child in reversed(ordered)]
+    table = pl.DataFrame(rows, _SCHEMA, orient="row")
+    if selection.scope is selection:
+        whole = total(table[weight].filter(table["depth"] == 0))
+    else:
+        whole = total(call_paths(selection.scope).filter(depth=0)[weight])
+    return table.select(
+        "path",
+        "name",
+        "depth",
+        "count",
+        us("total_ns").alias("total_us"),
+        us("self_ns").alias("self_us"),
+        pl.when(profile.has_device_time).then(us("device_total_ns")).alias("device_total_us"),
+        percent(weight, whole),
+        "kind",
+        pl.col("^_.*$"),
+    )
+
+
+def _grow(paths: pl.DataFrame, has_scopes: bool) -> _Branch:
+    """Link the paths. In a graph, a node called /a/b/Add goes below the scopes `a` and `b`."""
+    root = _Branch("", SCOPE, "")
+    branches = {None: root}
+    for path, above, _, name, kind, *figures in paths.reverse().iter_rows():
+        parent = branches[above]
+        branch = branches[path] = _Branch(name, kind, name, *figures)
+        branch.count = branch.count or None  # a branch that only leads to selected events
+        if has_scopes and kind != KERNEL:
+            *scopes, leaf = [part for part in name.split("/") if part] or [name]
+            branch.name, prefix = leaf, ""
+            for scope in scopes:
+                prefix += f"/{scope}"
+                if scope not in parent.scopes:
+                    parent.scopes[scope] = _Branch(scope, SCOPE, prefix)
+                    parent.children.append(parent.scopes[scope])
+                parent = parent.scopes[scope]
+                parent.total_ns = (parent.total_ns or 0) + (branch.total_ns or 0)
+                parent.device_total_ns += branch.device_total_ns
+        parent.children.append(branch)
+    return root
+
+
+def _branch_to_rows(profile: Profile, row: Row) -> Drill:
+    name = row["_full_name"]
+    if row["kind"] == KERNEL:
+        return Drill("kernel", equals("k", [name]), row["name"])
+    if row["kind"] in (SCOPE, *FRAME_KINDS) or (row["kind"] == "annotation" and row["_children"]):
+        return Drill("type", equals("in", [name]), row["name"])
+    return Drill("node", equals("n", [name]), row["name"])
+
+
+TREE = View(
+    "tree",
+    "Tree",
+    "call paths through annotations, modules, Python frames, operators and kernels",
+    _tree,
+    screen=("name", "percent", "total_us", "device_total_us", "count", "self_us", "kind"),
+    sorts_itself=True,
+    summed=("self_us",),
+    lacks=lambda p: "this file has only kernels, and no calls that launched them" if p.only_kernels and p.has_work else None,
+    drill=_branch_to_rows,
+    uses_measure=True,
+)

@@ -1,0 +1,151 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from proftui import __version__
+from proftui.export.display import safe
+from proftui.export.formats import TEXT_FORMATS
+
+VIEWS = (
+    *("summary", "node", "type", "step", "kernel", "group", "provider"),
+    *("tree", "gap", "run", "memory", "gpu", "thread", "rank"),
+)
+_USAGE = """\
+proftui TRACE... [options]
+       proftui diff OLD NEW [options]
+       proftui util (-f FILE | -fd DIR) [-runf CSV]"""
+_ABOUT = """\
+Browse a profiler trace, or print its tables.
+
+Reads PyTorch (Kineto and autograd), ONNX Runtime, rocprof, rocprofv3, nvprof, nsys,
+trtexec, TensorFlow, JAX and other Chrome traces; plain, gzip, bzip2, xz or zstd."""
+_EXAMPLES = """\
+examples:
+  proftui trace.json                            browse; ? lists the keys
+  proftui trace.json --view type -l 10          the ten costliest operator types
+  proftui trace.json --view node -q 't=Conv;n!=stem' -o conv.csv
+  proftui trace.json -o report.xlsx             every view, a sheet each
+  proftui diff old.json new.json --view type --fail-above 5
+  proftui traces/ --view rank                   the ranks of one job
+  ssh box cat trace.json | proftui -
+
+queries: clauses are joined by ; and values by , and use = != ~ (search) !~
+  t type   n name   p provider   s shapes   in enclosing range   k kernel   g group
+  d>100us   run=warm   run=2..5   dev=0   rank=3   time=1.2s..1.3s
+
+exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above failed"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"proftui: {safe(message)}; see {self.prog} --help\n")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("expected a whole number from 1")
+    return int(text)
+
+
+def _percentage(text: str) -> float:
+    try:
+        if abs(value := float(text.removesuffix("%"))) < float("inf"):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("expected a percentage, such as 5")
+
+
+def _add_loading(add: Any) -> None:
+    add("--groups", metavar="FILE.toml", help="kernel groups of your own, tried before the built-in ones")
+    add("--jobs", metavar="N", type=_positive, help="threads to use (default: up to 4)")
+    add("--no-cache", action="store_true", help="neither read nor write the cache of big traces")
+    add("--strict", action="store_true", help="exit 3 if there is any warning")
+
+
+def main_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        "proftui", _USAGE, _ABOUT, _EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"proftui {__version__}")
+    add = parser.add_argument_group("what to read").add_argument
+    add("traces", nargs="*", metavar="TRACE", help="a file, a folder, or - for standard input")
+    add("--input", action="append", default=[], metavar="FILE", help="the same as TRACE")
+    add("--latest", action="store_true", help="take the newest trace in the folder and its subfolders")
+    add("--baseline", metavar="OLD", help="compare with this trace")
+    add("--scheduler", metavar="ADDRESS", help="read a job's ranks on this Dask cluster")
+    _add_loading(add)
+
+    tables = parser.add_argument_group("tables")
+    add = tables.add_argument
+    add("--view", choices=VIEWS, metavar="VIEW", help=f"print one view and exit: {', '.join(VIEWS)}")
+    add("-q", "--query", action="append", default=[], help="keep only what the query selects; repeatable")
+    add("--measure", choices=("self", "total", "device"), help="the time that orders and shares go by")
+    add("--sort", metavar="COLUMN", help="large numbers first, text from A")
+    add("--reverse", action="store_true", help="reverse the order")
+    add("-l", "--limit", type=int, metavar="N", help="print only the first N rows")
+    add("--columns", metavar="A,B", help="print only these columns")
+    add("-d", "--data-only", action="store_true", help="print no header and no total")
+    add("--format", choices=TEXT_FORMATS, help="default: table, or by the extension of -o")
+    add("-o", "--output", metavar="FILE", help="write .csv, .tsv, .json, .md or .xlsx; without --view, all views")
+    add("--fail-above", type=_percentage, metavar="PERCENT", help="exit 3 if this much slower than the baseline")
+
+    presets = parser.add_argument_group("perfstats' own tables").add_mutually_exclusive_group()
+    for name, text in (("type", "by type"), ("node", "by node"), ("step", "by execution"), ("raw", "in file order")):
+        presets.add_argument(f"-{name[0]}", f"--{name}", dest="preset", action="store_const", const=name, help=text)
+
+    add = parser.add_argument_group("terminal and upkeep").add_argument
+    add("--ascii", action="store_true", help="draw with ASCII only (chosen by itself outside UTF-8 locales)")
+    add("--no-mouse", action="store_true", help="leave the mouse to the terminal")
+    add("--clear-cache", action="store_true", help="empty the cache of big traces")
+    add("--completion", choices=("bash", "zsh", "tcsh"), help="print a completion script for this shell")
+    return parser
+
+
+def util_parser() -> argparse.ArgumentParser:
+    about = "Print each model's GPU busy time, and its matrix and convolution time, as fractions of its runtime."
+    parser = _Parser("proftui util", description=about, allow_abbrev=False)
+    add = parser.add_argument
+    add("--runtime", "-runf", metavar="CSV", help="`name` and `runtime` in seconds (default: the device's span)")
+    add("--filename", "-f", action="append", default=[], metavar="FILE", help="MODEL_chrome_trace_*.json; repeatable")
+    add("--folder", "-fd", metavar="DIR", help="every such file in this folder")
+    _add_loading(add)
+    return parser
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    if argv[:1] == ["util"]:
+        parser = util_parser()
+        args = parser.parse_args(argv[1:], argparse.Namespace(is_util=True))
+        if not args.filename and not args.folder:
+            parser.error("name traces with --filename or --folder")
+        return args
+    parser, is_diff = main_parser(), argv[:1] == ["diff"]
+    args = parser.parse_intermixed_args(argv[is_diff:], argparse.Namespace(is_util=False))
+    args.traces += args.input
+    if is_diff:
+        if len(args.traces) != 2 or args.baseline:
+            parser.error("diff takes two traces, OLD and NEW")
+        args.baseline = args.traces.pop(0)
+    for is_wrong, message in (
+        (not args.traces and not args.clear_cache and not args.completion, "name a trace"),
+        (args.preset and (args.view or args.baseline), "-t, -n, -s and -r go without --view and --baseline"),
+        (args.fail_above is not None and not args.baseline, "--fail-above needs --baseline"),
+        ([*args.traces, args.baseline].count("-") > 1, "standard input can hold only one trace"),
+        ("-" in args.traces and len(args.traces) > 1, "standard input cannot be one of several traces"),
+    ):
+        if is_wrong:
+            parser.error(message)
+    return args
+
+
+def completion_script(shell: str) -> str:
+    import shtab
+
+    parser = main_parser()
+    for action in parser._actions:  # shtab's documented way to mark paths
+        if action.dest in ("traces", "input", "baseline", "groups", "output"):
+            action.complete = shtab.FILE  # type: ignore[attr-defined]
+    return str(shtab.complete(parser, shell))

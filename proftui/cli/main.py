@@ -1,0 +1,69 @@
+"""The entry point: chooses what to do, and turns errors into exit codes."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from proftui.cli import arguments, console, process
+from proftui.errors import Error, QueryError, UsageError
+from proftui.export.display import safe, width
+
+
+def run() -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = main(sys.argv[1:], is_process=True)
+        sys.stdout.flush()
+    except BrokenPipeError:  # | head
+        status = 0
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else 0
+        with suppress(OSError):
+            sys.stdout.flush()
+    # Waiting for reader threads and freeing gigabytes would only delay the prompt.
+    os._exit(status)
+
+
+def main(argv: Sequence[str], *, is_process: bool = False) -> int:
+    args = arguments.parse(list(argv))
+    if is_process:
+        process.prepare(args.jobs)
+    try:
+        return _dispatch(args)
+    except Error as error:
+        console.tell(f"proftui: {error}")
+        if isinstance(error, QueryError):
+            console.tell(f"  {error.text}")
+            console.tell(f"  {' ' * width(safe(error.text[: error.position]))}^")
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    """Each branch imports only what it needs: start-up is most of a small trace's time."""
+    if args.is_util:
+        from proftui.cli.util import util
+
+        return util(args)
+    if args.completion:
+        console.emit([arguments.completion_script(args.completion)])
+        return 0
+    if args.clear_cache:
+        from proftui.parsers import cache
+
+        console.tell(f"removed {cache.clear() / 1e6:,.1f} MB from {cache.folder()}")
+        if not args.traces:
+            return 0
+    asks_for_text = args.view or args.preset or args.output or args.format or args.columns or args.strict
+    if asks_for_text or args.limit is not None or args.fail_above is not None or not process.can_browse():
+        from proftui.cli.report import report
+
+        return report(args)
+    from proftui.cli.browse import browse
+
+    return browse(args)

@@ -1,0 +1,114 @@
+"""Tables to files: whole or not at all, and never over an input."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from proftui.analysis.request import Request
+from proftui.analysis.view import Subject
+from proftui.errors import InputError
+from proftui.export import text
+
+_unfinished: set[Path] = set()
+
+
+def every_view(subject: Subject, request: Request, limit: int | None = None) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """Each view's frame, and their notes. The order is the request's only in views that have its column."""
+    names = subject.views
+    if subject.profile and subject.profile.trace.about.profiler == "PyTorch autograd":
+        names = sorted(names, key=lambda name: name != "thread")  # the sheet that the old script wrote
+    frames, notes = {}, []
+    for name in names:
+        table = subject.table(name, Request(request.query, request.measure))
+        if request.sort in table.columns:
+            table = subject.table(name, request)
+        frames[name] = table.frame(limit)
+        notes += table.notes
+    return frames, list(dict.fromkeys(notes))
+
+
+def destinations(path: str, format: str, views: Sequence[str]) -> list[str]:
+    """The files that `save` writes. CSV and TSV hold one table, so each of several views gets its own."""
+    if len(views) == 1 or format not in ("csv", "tsv"):
+        return [path]
+    stem, suffix = os.path.splitext(path)
+    return [f"{stem}-{view}{suffix}" for view in views]
+
+
+def save(
+    path: str,
+    format: str,
+    frames: Mapping[str, pl.DataFrame],
+    *,
+    inputs: Sequence[str],
+    warnings: Sequence[str] = (),
+    header: bool = True,
+    newline: str = "\n",
+) -> None:
+    paths = destinations(path, format, list(frames))
+    for destination in paths:
+        refuse_inputs(destination, inputs)
+    if format == "xlsx":
+        from proftui.export.workbook import write_workbook
+
+        with _replacing(path) as file:
+            write_workbook(file, frames, warnings)
+    elif len(paths) < len(frames):
+        save_text(path, (text.json_views if format == "json" else text.markdown_views)(dict(frames)))
+    else:
+        for destination, frame in zip(paths, frames.values(), strict=True):
+            save_text(destination, text.pieces(frame, format, header=header, newline=newline))
+
+
+def save_text(path: str, pieces: Iterable[str]) -> None:
+    with _replacing(path) as file:
+        file.writelines(piece.encode() for piece in pieces)
+
+
+def refuse_inputs(path: str, inputs: Sequence[str]) -> None:
+    for other in inputs:
+        with suppress(OSError, ValueError):
+            known = os.fstat(0) if other == "-" else os.stat(other)
+            if stat.S_ISREG(known.st_mode) and os.path.samestat(os.stat(path), known):
+                raise InputError(f"{path}: this is an input, and would be lost; choose another name")
+
+
+def discard_unfinished() -> None:
+    """For a process that exits while another thread still writes."""
+    for partial in list(_unfinished):
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is written, not replaced
+            with open(path, "wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(path))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(13, "the file is read-only")
+        partial = target.with_name(f".proftui-{os.urandom(6).hex()}.partial")
+        _unfinished.add(partial)
+        try:
+            with partial.open("xb") as file:
+                if target.exists():
+                    os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            _unfinished.discard(partial)
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot write: {cause}; choose another path, or make room") from None

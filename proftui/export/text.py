@@ -1,0 +1,70 @@
+"""CSV, TSV, JSON and Markdown. Each writer yields pieces, so that millions of rows need little memory."""
+
+import re
+from collections.abc import Iterator
+
+import orjson
+import polars as pl
+
+from proftui.export.display import safe
+
+_BATCH_ROWS = 50_000
+_TEXT = pl.selectors.string()
+_MARKDOWN = re.compile(r"[\\|`*\[\]<>&~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r"]
+
+
+def delimited(frame: pl.DataFrame, separator: str, *, header: bool, newline: str = "\n") -> Iterator[str]:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    controls = _CONTROLS + (["\t", "\n", "\r"] if separator == "\t" else ["\r"])
+    text = _TEXT.str.replace(r"^\s*[=+\-@]", "'$0").str.replace_many(controls, [safe(c) for c in controls])
+    if header:
+        yield separator.join(frame.columns) + newline
+    for batch in frame.iter_slices(_BATCH_ROWS):
+        yield batch.with_columns(text).write_csv(include_header=False, separator=separator, line_terminator=newline)
+
+
+def json_rows(frame: pl.DataFrame) -> Iterator[str]:
+    """An array with a row a line. Names are exact; control characters are escaped, as JSON allows."""
+    opening = "[\n"
+    for batch in frame.iter_slices(_BATCH_ROWS):
+        lines = batch.write_ndjson().rstrip("\n").replace("\n", ",\n")
+        yield opening + re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", lines)
+        opening = ",\n"
+    yield "[]\n" if frame.is_empty() else "\n]\n"
+
+
+def json_views(frames: dict[str, pl.DataFrame]) -> Iterator[str]:
+    for place, (view, frame) in enumerate(frames.items()):
+        yield f"{',' if place else '{'}{orjson.dumps(view).decode()}: "
+        yield from json_rows(frame)
+    yield "}\n"
+
+
+def markdown(frame: pl.DataFrame, *, header: bool) -> Iterator[str]:
+    def cell(column: str, value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.3f}" if column.endswith("_us") or column in ("ts", "dur") else f"{value:.2f}"
+        return "" if value is None else _MARKDOWN.sub(r"\\\g<0>", safe(str(value)))
+
+    columns = frame.columns
+    if header:
+        yield f"| {' | '.join(columns)} |\n"
+        yield f"|{'|'.join('---:' if dtype.is_numeric() else '---' for dtype in frame.dtypes)}|\n"
+    for row in frame.iter_rows():
+        yield f"| {' | '.join(map(cell, columns, row))} |\n"
+
+
+def markdown_views(frames: dict[str, pl.DataFrame]) -> Iterator[str]:
+    for view, frame in frames.items():
+        yield f"## {view}\n\n"
+        yield from markdown(frame, header=True)
+        yield "\n"
+
+
+def pieces(frame: pl.DataFrame, format: str, *, header: bool = True, newline: str = "\n") -> Iterator[str]:
+    if format == "json":
+        return json_rows(frame)
+    if format == "md":
+        return markdown(frame, header=header)
+    return delimited(frame, "\t" if format == "tsv" else ",", header=header, newline=newline)
