@@ -1,0 +1,134 @@
+"""Named lists of objects anywhere in a big JSON document, read in batches with bounded memory."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from proftui.parsers.events import lenient
+from proftui.parsers.events.layout import skip_gap
+from proftui.parsers.events.plain import LOST
+from proftui.parsers.notices import at_byte
+from proftui.parsers.reading import Reading
+
+CHUNK_BYTES = 8 << 20
+_MAX_RECORD_BYTES = 4 << 20
+_MAX_LOSSES = 1000
+_MARGIN = 256  # room for a key and its value that straddle two chunks
+
+# What must follow a string keeps a lost quote from turning the rest of the list inside out.
+_FLAT = rb'[^{}\[\]"]*+(?:"[^"\\]*+(?:\\.[^"\\]*+)*+"\s*+(?=[:,}\]])[^{}\[\]"]*+)*+'
+_BODY = _FLAT
+for _ in range(6):
+    _BODY = rb"%b(?:[{\[]%b[}\]]%b)*+" % (_FLAT, _BODY, _FLAT)
+_whole_records = re.compile(rb"([\s,]*+\{%b\})|.+" % _BODY, re.S).findall
+_FIRST_KEY = re.compile(rb'\{\s*+("\w+")')
+_LIST_END = re.compile(rb"\]\s*+(?:,\s*+\"|\}|,?\s*+\Z)")
+
+
+def decode(raw: pl.Series) -> pl.Series:
+    """Bytes to text. Even a lax cast fails on bytes that are not UTF-8."""
+    try:
+        return raw.cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return pl.Series([piece.decode(errors="replace") for piece in raw], dtype=pl.String)
+
+
+@dataclass(frozen=True)
+class Batch:
+    key: str
+    records: pl.DataFrame
+    """`offset` and `text`. A null text holds the place of a record that was lost."""
+
+
+class RecordReader:
+    """Finds members by their key alone, so damage between them does no harm.
+
+    A key in `lists` gives the objects of its list, and a key in `scalars` gives its value as one record.
+    """
+
+    def __init__(self, reading: Reading, lists: Iterable[str], scalars: Iterable[str]) -> None:
+        self._reading = reading
+        self._member = re.compile(
+            rb'"(?:(%b)"\s*+:\s*+\[|(%b)"\s*+:\s*+(\w++(?=\s*+[,}])|\{))'
+            % ("|".join(lists).encode(), "|".join(scalars).encode())
+        )
+        self._chunks = reading.chunks(CHUNK_BYTES)
+        self._text, self._base, self._position, self._losses = b"", 0, 0, 0
+        self.tail = b""
+        """The last bytes of the document, or none if it ends inside a list that was read."""
+
+    def __iter__(self) -> Iterator[Batch]:
+        while found := self._search(self._member):
+            self._position = found.end()
+            if found[2]:
+                yield Batch(found[2].decode(), self._frame([found[3]], found.start(3)))
+            else:
+                yield from self._list(found[1].decode())
+
+    def _read_more(self) -> bool:
+        if (chunk := next(self._chunks, None)) is None:
+            return False
+        self._text = self._text[self._position :] + chunk
+        self._base, self._position = self._base + self._position, 0
+        self.tail = self._text[-_MARGIN:]
+        return True
+
+    def _search(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+        while not (found := pattern.search(self._text, self._position)):
+            self._position = max(self._position, len(self._text) - _MARGIN)
+            if not self._read_more():
+                return None
+        return found
+
+    def _list(self, key: str) -> Iterator[Batch]:
+        first_key = rb'"\w+"'
+        while True:
+            pieces = _whole_records(self._text, self._position)
+            if pieces and not pieces[-1]:
+                pieces.pop()
+            if pieces:
+                first_key = found[1] if (found := _FIRST_KEY.search(pieces[0])) else first_key
+                yield Batch(key, self._frame(pieces, self._position))
+            self._position = skip_gap(self._text, self._position + sum(map(len, pieces)))
+            left = len(self._text) - self._position
+            if left < _MARGIN and self._read_more():
+                continue
+            if _LIST_END.match(self._text, self._position):
+                return
+            if left < _MAX_RECORD_BYTES and self._read_more():
+                continue
+            yield Batch(key, pl.select(offset=pl.lit(None, pl.Int64), text=pl.lit(None, pl.String)))
+            if not self._skip_damage(first_key):
+                return
+
+    def _skip_damage(self, first_key: bytes) -> bool:
+        """Move to the next record and return True, or else to the next list or the end."""
+        place = at_byte(self._base + self._position)
+        self._position += 1
+        next_record = rb"\}\s*+,\s*+(\{)\s*+%b" % first_key
+        next_list = rb'"\w+"\s*+:\s*+\[\s*+\{\s*+%b|%b' % (first_key, self._member.pattern)
+        found = self._search(re.compile(next_record + b"|" + next_list))
+        if not found:
+            self.tail, self._position = b"", len(self._text)
+            return False
+        self._reading.notices.count(LOST, 1, place)
+        self._losses += 1
+        if self._losses > _MAX_LOSSES:
+            raise self._reading.refusal(
+                f"over {_MAX_LOSSES:,} records are damaged; copy or record the file again"
+            )
+        self._position = found.start(1) if found[1] else found.start()
+        return bool(found[1])
+
+    def _frame(self, pieces: list[bytes], position: int) -> pl.DataFrame:
+        raw = pl.Series(pieces, dtype=pl.Binary)
+        sizes = raw.bin.size().cast(pl.Int64)
+        offsets, texts = sizes.cum_sum() - sizes + self._base + position, decode(raw)
+        if len(faulty := offsets.filter(texts.cast(pl.Binary) != raw)):
+            self._reading.notices.count(lenient.BAD_UTF8, len(faulty), at_byte(faulty[0]))
+        records = texts.str.strip_chars_start(", \t\r\n\f\v")
+        return pl.DataFrame(
+            {"offset": offsets + texts.str.len_bytes() - records.str.len_bytes(), "text": records}
+        )

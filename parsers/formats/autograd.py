@@ -1,0 +1,75 @@
+"""PyTorch's legacy autograd profiler, with or without CUDA timers."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from proftui.parsers.draft import Draft
+from proftui.parsers.events.kinds import kinds_in_use
+from proftui.parsers.events.table import Fields
+from proftui.parsers.events.tracks import number_threads
+from proftui.parsers.frames import number_values
+from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.probe import Probe
+from proftui.parsers.trace import About, Kind
+
+_HOST = ("CPU functions", "CPU Functions")  # from Python, and from C++
+_NEWER = "record with torch.profiler.profile"
+_ADVICE = {
+    "work": f"{_NEWER} and activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]",
+    "runs": f"{_NEWER} and a schedule, and call its step() after each iteration",
+    "memory": f"{_NEWER} and profile_memory=True",
+    "shapes": f"{_NEWER} and record_shapes=True",
+}
+_STEP = r"^ProfilerStep[#*]"
+_ANNOTATION = rf"{_STEP}|^Optimizer\.|^enumerate\(DataLoader\)|^DistributedDataParallel\."
+
+
+def recognises(probe: Probe) -> bool:
+    return any(event.get("pid") in (*_HOST, "CUDA functions") for event in probe.sample)
+
+
+def parse(probe: Probe) -> Draft:
+    events = probe.events(Fields())
+    thread, threads = number_threads(events.kinds)
+    name, is_timed = pl.col("name"), pl.col("ph") == "X"
+    is_timer = pl.col("pid").str.ends_with(" functions") & ~pl.col("pid").is_in(_HOST)
+    kind = (
+        pl.when(is_timer)
+        .then(pl.lit(Kind.TIMER.value))
+        .when(name.str.contains(_ANNOTATION))
+        .then(pl.lit(Kind.ANNOTATION.value))
+        .otherwise(pl.lit(Kind.OPERATOR.value))
+    )
+    events = replace(events, kinds=events.kinds.with_columns(thread, kind=kind))
+
+    spans = events.where(is_timed, thread=pl.col("thread"))
+    op, ops = kinds_in_use(spans, events.kinds)
+    ops = ops.with_columns(name.str.replace(f"{_STEP}.*", "ProfilerStep*"))
+    spans = spans.select("offset", "dur_ns", "thread", op, start_ns="ts_ns")
+    is_step = is_timed & name.str.contains(_STEP) & (pl.col("kind") == Kind.ANNOTATION.value)
+    return Draft(
+        About("PyTorch autograd", advice=_ADVICE),
+        spans=_correlate(spans, ops, probe.reading.notices),
+        ops=ops,
+        threads=threads,
+        runs=events.where(is_step, name=name, thread=pl.col("thread")).rename({"ts_ns": "start_ns"}),
+        merges_only_child=True,
+    )
+
+
+def _correlate(spans: pl.DataFrame, ops: pl.DataFrame, notices: Notices) -> pl.DataFrame:
+    """A timer is written after the call that it times, under the same name."""
+    is_timer = ops["kind"] == Kind.TIMER.value
+    if not is_timer.any():
+        return spans
+    marked = spans.select(
+        call=pl.when(~is_timer.gather(spans["op"])).then(pl.int_range(1, pl.len() + 1)),
+        name=number_values(ops["name"].hash())[0].gather(spans["op"]),
+    )
+    correlation = marked.select(pl.col("call").forward_fill().over("name")).to_series()
+    if len(alone := spans["offset"].filter(correlation.is_null())):
+        notices.count(
+            "a device time with no host call is in no operator's total", len(alone), at_byte(alone[0])
+        )
+    return spans.with_columns(correlation=correlation)

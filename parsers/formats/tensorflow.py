@@ -1,0 +1,104 @@
+"""TensorFlow's `timeline.Timeline`, from version 1 and from `tf.compat.v1`."""
+
+from dataclasses import replace
+from typing import Final
+
+import polars as pl
+
+from proftui.parsers.draft import Draft
+from proftui.parsers.events.kinds import integer_in, kinds_in_use, with_track_names
+from proftui.parsers.events.table import Fields, args_of
+from proftui.parsers.frames import nulls, number_rows
+from proftui.parsers.probe import Probe
+from proftui.parsers.trace import About
+
+_FIELDS = Fields(labels={"name": "label", "kernel": "kernel_name"})
+_ADVICE = {"work": "run with RunOptions(trace_level=FULL_TRACE), and put CUPTI on LD_LIBRARY_PATH"}
+_MAX_EXTRA_LANES = 200
+_DIRECTIONS: Final = ("backward", "forward")
+
+
+def recognises(probe: Probe) -> bool:
+    processes = [
+        str(args_of(event).get("name")) for event in probe.sample if event.get("name") == "process_name"
+    ]
+    return ("Allocators" in processes and any(name.endswith(" Compute") for name in processes)) or any(
+        event.get("cat") == "Op" and {"name", "op"} <= args_of(event).keys() for event in probe.sample
+    )
+
+
+def parse(probe: Probe) -> Draft:
+    events = probe.events(_FIELDS)
+    events = replace(events, kinds=_describe(with_track_names(events.kinds)))
+    spans = events.where(pl.col("is_node"), lane=pl.struct("pid", "tid").hash())
+    work = events.where(pl.col("is_work"), device=pl.col("device"), stream=pl.col("stream"))
+
+    op, ops = kinds_in_use(spans, events.kinds)
+    spans = spans.with_columns(op, correlation=pl.int_range(1, pl.len() + 1))
+    thread, threads = _number_lanes(spans, ops)
+    node = events.kinds["node"].hash()
+    launches = _launches(
+        work.with_columns(node=node[work["kind"]]), spans.with_columns(node=node[spans["kind"]])
+    )
+    kernel = pl.coalesce(
+        pl.col("kernel_name").replace("", None), pl.col("op_type").replace("unknown", None), "node"
+    )
+    return Draft(
+        About("TensorFlow", is_graph=True, advice=_ADVICE),
+        spans=spans.with_columns(thread=thread, start_ns="ts_ns"),
+        ops=ops.select("op_type", "provider", name="node"),
+        threads=threads,
+        work=work.with_columns(correlation=launches, kernel="kind", start_ns="ts_ns"),
+        kernels=events.kinds.select(name=kernel, is_memory=kernel.str.contains("(?i)^mem(cpy|set)")),
+    )
+
+
+def _describe(kinds: pl.DataFrame) -> pl.DataFrame:
+    """Add what each kind is, choosing one of the rows that show the same work."""
+    process, name, label, is_op = pl.col("process"), pl.col("name"), pl.col("label"), pl.col("ph") == "X"
+    # Where the writer could not parse a label, the node is still called NAME:TYPE.
+    parsed = pl.when(name == "unknown").then(label).str.extract_groups(r"^([^:]+):(\w+)")
+    kinds = kinds.with_columns(
+        process=pl.col("process_name").fill_null("").str.strip_suffix(" Compute"),
+        node=pl.coalesce(parsed.struct[0], label, name),
+        op_type=pl.coalesce(parsed.struct[1], name),
+    ).with_columns(
+        device=integer_in(process, r"(?i)gpu:(\d+)"),
+        stream=integer_in(process, r"/stream[:#](\d+)"),
+        provider=process.str.extract(r"/(?:device:)?([A-Za-z_]+):\d+$").str.to_uppercase(),
+        gpu=process.str.to_lowercase().str.extract(r"^(.*?gpu:\d+)").str.replace("device:", "", literal=True),
+    )
+    on_stream = is_op & pl.col("stream").is_not_null()
+    on_digest = is_op & process.str.contains("/(stream:all|memcpy)$")
+    on_host = is_op & ~process.str.contains("/(stream|context)[:#]|/(memcpy|sync)$")
+    from_executor = on_host & ~process.str.contains("/host:")  # the host tracer repeats the executor's nodes
+    return kinds.with_columns(
+        is_work=on_stream | (on_digest & ~on_stream.any().over("gpu")),
+        is_node=from_executor | (on_host & ~from_executor.any()),
+    )
+
+
+def _number_lanes(spans: pl.DataFrame, ops: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """Each span's thread, and the threads. Nodes never nest, so one that lies inside another moves aside."""
+    end = pl.col("ts_ns") + pl.col("dur_ns")
+    inside = spans.select("lane", "ts_ns", "dur_ns").with_row_index().sort("ts_ns", -pl.col("dur_ns"))
+    shift = pl.zeros(len(spans), pl.UInt32, eager=True)
+    for extra in range(1, _MAX_EXTRA_LANES):
+        reached = end.cum_max().shift().over("lane")
+        if (inside := inside.filter(end <= reached, pl.col("ts_ns") < reached)).is_empty():
+            break
+        shift.scatter(inside["index"], extra)
+    numbers, threads = number_rows(ops.select("pid", "tid", "process")[spans["op"]].with_columns(shift=shift))
+    tid = pl.when(pl.col("shift") > 0).then(pl.format("{}+{}", "tid", "shift")).otherwise("tid")
+    return numbers, threads.select("pid", tid=tid, label=pl.format("{} lane {}", "process", tid))
+
+
+def _launches(work: pl.DataFrame, spans: pl.DataFrame) -> pl.Series:
+    """The last execution of its node before each kernel, or else the next: the GPU's clock may run early."""
+    kernels = work.select("node", "ts_ns").with_row_index().drop_nulls().sort("ts_ns")
+    nodes = spans.select("node", "ts_ns", "correlation").drop_nulls().sort("ts_ns")
+    before, after = (
+        kernels.join_asof(nodes, on="ts_ns", by="node", strategy=way, check_sortedness=False)["correlation"]
+        for way in _DIRECTIONS
+    )
+    return nulls(len(work), pl.Int64).scatter(kernels["index"], before.fill_null(after))

@@ -1,0 +1,136 @@
+"""TensorRT's `trtexec --exportProfile`: each layer's time, summed over the iterations."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from proftui.parsers.draft import Draft
+from proftui.parsers.events import lenient
+from proftui.parsers.events.plain import LOST
+from proftui.parsers.events.table import Event
+from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.probe import Probe
+from proftui.parsers.trace import About
+
+_REMEDY = "run trtexec with --exportProfile=FILE --separateProfileRun"
+_ADVICE = {"work": "run trtexec under `nsys profile`, and open the result of `nsys export --type sqlite`"}
+_ENTRY = re.compile(rb'\{\s*"(?:name|count|timeMs|averageMs|medianMs|percentage)"\s*:')
+_LAYER_INFO = re.compile(rb'\s*\{\s*"Layers"\s*:\s*\[')
+_MOST_CALLS = 1 << 31
+_MOST_MS = 1e12
+
+# The file has no types. These names are TensorRT's own, and stand for the whole layer.
+_OWN_LAYERS = {
+    "Reformat": re.compile(r"^Reformatting CopyNode| (?:in|out)put reformatter \d+$"),
+    "Myelin": re.compile(r"^\{?ForeignNode\[|^__my[le]"),
+    "Reshape": re.compile(r"^(?:reshape|squeeze|unsqueeze|shuffle)_(?:before|after|between)_"),
+    "Copy": re.compile(r" copy$"),
+}
+_POINTWISE = re.compile(r"PWN\((?:(?!PWN\()[^()]|(?<!PWN)\([^()]*\))*+\)")
+_WEIGHTS = re.compile(r"\.(?:weight|bias)(?:_\w+)?$|^onnx::|_output_\d+$")
+_BRACKETED_TYPE = re.compile(r"(?:^|\(Unnamed Layer\* \d+\) )\[(\w+)\]")
+_NUMBERING = re.compile(r"^node_(?:of_)?|(?:(?:_myl|[_.:]*+)\d++)++$")
+
+
+def recognises(probe: Probe) -> bool:
+    return bool(_LAYER_INFO.match(probe.head)) or any(
+        "ph" not in entry
+        and ({"timeMs", "name"} <= entry.keys() or "computeMs" in entry or [*entry] == ["count"])
+        for entry in probe.sample[:3]
+    )
+
+
+def parse(probe: Probe) -> Draft:
+    reading = probe.reading
+    if _LAYER_INFO.match(probe.head):
+        raise reading.refusal(f"this is trtexec's --exportLayerInfo, which has no times; {_REMEDY}")
+    if any("computeMs" in entry for entry in probe.sample):
+        raise reading.refusal(f"this is trtexec's --exportTimes, which has no layers; {_REMEDY}")
+    try:
+        entries = list(_entries(reading.whole(10), reading.notices))
+    except lenient.TooDeepError:
+        raise reading.refusal(f"the JSON nests deeper than any trtexec profile; {_REMEDY}") from None
+    layers = [(offset, entry) for offset, entry in entries if [*entry] != ["count"]]
+    if not layers:
+        raise reading.refusal(f"the profile has no layers; {_REMEDY}")
+    if not (calls := _iterations([entry for _, entry in entries])):
+        raise reading.refusal(f"the profile has no count of iterations; {_REMEDY}")
+
+    names = [str(layer.get("name") or "(unnamed)") for _, layer in layers]
+    times = [_milliseconds(layer, "timeMs") for _, layer in layers]
+    spans = pl.DataFrame(
+        {
+            "offset": [offset for offset, _ in layers],
+            "name": names,
+            "op_type": [op_type_of(name) for name in names],
+            "dur_ns": pl.Series(
+                [None if time is None else round(time * 1e6) for time in times], dtype=pl.Int64
+            ),
+        }
+    )
+    return Draft(
+        About("trtexec", is_graph=True, advice=_ADVICE),
+        spans=spans.with_columns(calls=calls, provider=pl.lit("TensorRT")),
+    )
+
+
+def op_type_of(layer: str) -> str:
+    """`/stem/Conv + /stem/Relu` is a `Conv + Relu`."""
+    layer = layer[:2000]  # enough to tell, and it bounds the patterns' work
+    if own := next((op_type for op_type, pattern in _OWN_LAYERS.items() if pattern.search(layer)), None):
+        return own
+    replaced = 1
+    while replaced:
+        layer, replaced = _POINTWISE.subn("PointWise", layer)
+    parts = re.split(r" \+ | \|\| |\+(?=/)", layer)
+    types = (_type_of_part(part) for part in [part for part in parts if not _WEIGHTS.search(part)] or parts)
+    return " + ".join(dict.fromkeys(types))
+
+
+def _type_of_part(part: str) -> str:
+    if bracketed := _BRACKETED_TYPE.match(part):
+        return bracketed[1].title() if bracketed[1].isupper() else bracketed[1]
+    return _NUMBERING.sub("", part.rpartition("/")[2]).strip("_") or "(unknown)"
+
+
+def _entries(text: bytes, notices: Notices) -> Iterator[tuple[int, Event]]:
+    """One by one, as trtexec escapes nothing in names."""
+    starts = [entry.start() for entry in _ENTRY.finditer(text)]
+    is_closed = text.rstrip().endswith(b"]")
+    if starts and b"}" in text[: starts[0]]:
+        notices.count(LOST, 1, at_byte(0))
+    for start, stop in zip(starts, [*starts[1:], len(text)], strict=False):
+        try:
+            found = lenient.scan(text, start, stop)
+            yield start, found.value()
+        except (lenient.UnfinishedError, lenient.UnreadableError):
+            if is_closed or stop < len(text):
+                notices.count(LOST, 1, at_byte(start))
+            continue
+        for fault in sorted(found.faults):
+            notices.count(fault, 1, at_byte(start))
+        if text[found.end : stop].strip(b"], \t\r\n") and (is_closed or stop < len(text)):
+            notices.count(LOST, 1, at_byte(found.end))
+    if not is_closed:
+        notices.say("the file is cut short: later layers are missing, so the others' shares are too high")
+
+
+def _milliseconds(entry: Event, key: str) -> float | None:
+    value = entry.get(key)
+    return (
+        value
+        if isinstance(value, int | float) and type(value) is not bool and abs(value) < _MOST_MS
+        else None
+    )
+
+
+def _iterations(entries: list[Event]) -> int | None:
+    """As stated, or else as the times imply."""
+    for entry in entries:
+        count = entry.get("count")
+        if (total := _milliseconds(entry, "timeMs")) and (mean := _milliseconds(entry, "averageMs")):
+            count = round(total / mean) if abs(total / mean) < _MOST_CALLS else None
+        if type(count) is int and 0 < count < _MOST_CALLS:
+            return count
+    return None
