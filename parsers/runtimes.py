@@ -103,7 +103,7 @@ def _is_aside(cells: list[str], name: str, titles: list[str]) -> bool:
     """Whether a row is blank, a rule, a comment, a total or the header again."""
     first = next(filter(None, cells), "")
     is_total = _TOTAL.fullmatch(name or first)
-    return bool(is_total) or not "".join(cells).strip("-:") or first.startswith("#") or cells == titles
+    return bool(is_total) or not "".join(cells).strip("-:`") or first.startswith("#") or cells == titles
 
 
 def _usual_mark(delimiter: str, cells: pl.Series) -> str | None:

@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
@@ -17,6 +18,7 @@ _TITLE = re.compile(
 _BRACKETED = re.compile(r"[(\[]\s*([^\W\d_]+)\s*[)\]]\s*$")
 _UNIT_ENDING = re.compile(r"(.*(?:time|duration|start|begin|end))(ns|us|ms|s|secs?|seconds)")
 _ALIGNED_CELL = re.compile(r"\S+(?: \S+)*")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LONGEST_HEADER = 200_000  # thousands of counters
 
 
@@ -37,8 +39,10 @@ def decode(data: bytes) -> str:
         was_cut = error.end == len(data)
         text = data.decode("utf-8" if was_cut else "cp1252", "replace").removeprefix("ï»¿")
     if "\r" in text:
-        text = re.sub(r"\r+\n?", lambda end: "\n" if end[0][-1] == "\n" else "\n" * len(end[0]), text)
-    return text.replace("\ufeff", "")
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    return text.replace("\ufeff", "").replace("\0", "").replace("\xa0", " ")
 
 
 def lines_of(data: bytes) -> pl.Series:
@@ -107,8 +111,11 @@ def find_headers(lines: pl.Series) -> list[tuple[int, Header]]:
     ]
 
 
-def first_headers(head: bytes) -> list[Header]:
-    """The headers at the start of a file, unless it is binary: an archive may hold a table as it is."""
-    if b"\0" in head[:512]:
-        return []
-    return [header for _, header in find_headers(lines_of(head))]
+def is_text(head: bytes) -> bool:
+    """An archive or a database may hold a table's text as it is, and must not be taken for one."""
+    return head.count(b"\0", 0, 512) < 4
+
+
+@lru_cache(maxsize=1)  # each format asks in turn
+def first_headers(head: bytes) -> tuple[Header, ...]:
+    return tuple(header for _, header in find_headers(lines_of(head))) if is_text(head) else ()

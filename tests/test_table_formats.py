@@ -132,6 +132,8 @@ RESAVINGS = {
     "german thousands": lambda text: resaved(text, ";", lambda cell: grouped(cell, ".", ",")),
     "french thousands": lambda text: resaved(text, ";", lambda cell: grouped(cell, "\u202f", ",")),
     "header case and spaces": lambda text: resaved(text, title=lambda cell: f" {cell.upper()} "),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
+    "colours": lambda text: text.replace("\n", "\x1b[0m\n"),
     "blank rows": lambda text: text.replace("\n", "\n,,,,\n\n"),
     "title": lambda text: f"Kernels of run 3,,,,\n\n{text}",
     "total": lambda text: f"{text}Total,1243,10000000,,\n",

@@ -7,7 +7,7 @@ import polars as pl
 from proftui.parsers.draft import Draft
 from proftui.parsers.probe import Probe
 from proftui.parsers.sheet import Table, Wanted, read_tables
-from proftui.parsers.sheet_header import Header, first_headers
+from proftui.parsers.sheet_header import Header, first_headers, is_text
 from proftui.parsers.sheet_work import dispatches, draft_of, named_devices, sizes, statistics, warn_of_several
 from proftui.parsers.trace import About, Device
 
@@ -35,7 +35,7 @@ _ADVICE = {
 
 def recognises(probe: Probe) -> bool:
     return any(_wanted(header) or _is_other_report(header) for header in first_headers(probe.head)) or (
-        b"\0" not in probe.head[:512] and bool(_STATUS.search(probe.head))
+        is_text(probe.head) and bool(_STATUS.search(probe.head))
     )
 
 
@@ -49,7 +49,10 @@ def parse(probe: Probe) -> Draft:
     kernels = [table for table in summaries if table.header.has("instances")]
     chosen = traces or mixed or kernels
     if not chosen:
-        raise reading.refusal(f"this Nsight Systems report has no table of kernel times; run `{_REPORT}`")
+        raise reading.refusal(
+            "this Nsight Systems report has no table of kernels (with Name, Total Time and Instances); "
+            f"run `{_REPORT}`"
+        )
     chosen = [table for table in chosen if table.header.keys == chosen[0].header.keys]
     warn_of_several(chosen)
     if not traces and not mixed:

@@ -7,7 +7,7 @@ import polars as pl
 from proftui.parsers.draft import Draft
 from proftui.parsers.probe import Probe
 from proftui.parsers.sheet import Table, Wanted, read_tables
-from proftui.parsers.sheet_header import Header, first_headers
+from proftui.parsers.sheet_header import Header, first_headers, is_text
 from proftui.parsers.sheet_work import dispatches, draft_of, named_devices, sizes, statistics, warn_of_several
 from proftui.parsers.trace import About, Device
 
@@ -22,7 +22,7 @@ _ADVICE = {"times": "record with `nvprof --print-gpu-trace --csv --log-file trac
 
 def recognises(probe: Probe) -> bool:
     return any(map(_wanted, first_headers(probe.head))) or (
-        b"\0" not in probe.head[:512] and bool(_BANNER.search(probe.head))
+        is_text(probe.head) and bool(_BANNER.search(probe.head))
     )
 
 
@@ -34,7 +34,8 @@ def parse(probe: Probe) -> Draft:
     tables = [table for table in tables if len(table.rows)]
     if not tables:
         raise reading.refusal(
-            "this nvprof output has no kernel times; check that kernels ran, "
+            "this nvprof output has no kernel times (the columns Name, Time and Calls, or Name, Start and "
+            "Duration); check that kernels ran, "
             "and record with `nvprof --csv --log-file FILE`, without --metrics or --events"
         )
     for loss in _LOSS.findall(probe.head)[:3]:

@@ -67,19 +67,20 @@ def _kernels(database: Database) -> pl.DataFrame:
 
 
 def _copies(database: Database) -> pl.DataFrame:
+    """A copy between two GPUs counts on the one that it reads."""
     view = "memory_copies"
     copies = _events(
         database,
         view,
-        {"target_type": (database.column(view, "dst_agent_type"), pl.String)},
+        {"origin_type": (database.column(view, "src_agent_type"), pl.String)},
         origin="src_agent_abs_index src_agent_absolute_index",
         target="dst_agent_abs_index dst_agent_absolute_index",
         stream="queue_id stream_id",
         bytes="size",
     )
-    device = pl.when(pl.col("target_type") == "CPU").then("origin").otherwise("target")
+    device = pl.when(pl.col("origin_type") == "CPU").then("target").otherwise("origin")
     return copies.with_columns(device=device.fill_null(0), is_memory=True).drop(
-        "origin", "target", "target_type"
+        "origin", "target", "origin_type"
     )
 
 

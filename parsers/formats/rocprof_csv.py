@@ -63,8 +63,10 @@ def parse(probe: Probe) -> Draft:
             "this rocprof file has kernel names but no timestamps, and counters are not times; "
             "record with `rocprof --timestamp on --stats` or `rocprofv3 --kernel-trace`"
         )
-    if not tables and any(header.has("totalduration") for header in first_headers(probe.head)):
-        raise reading.refusal(f"these statistics lack the column Name or Calls; {_KERNEL_FILES}")
+    for header in () if tables else first_headers(probe.head):
+        if header.has_any("totalduration", "kernelid"):
+            lacking = "Name or Calls" if header.has("totalduration") else "Kernel_Name"
+            raise reading.refusal(f"this rocprof table lacks the column {lacking}; {_KERNEL_FILES}")
     raise reading.refusal(
         f"this rocprof table lists API calls, copies or domains, not kernels; {_KERNEL_FILES}"
     )

@@ -23,7 +23,7 @@ JOIN rocpd_info_agent AS agent ON agent.id = dispatch.agent_id;
 CREATE VIEW memory_copies AS
 SELECT 'MEMORY_COPY_DEVICE_TO_HOST' AS name, 70 AS pid, 17000000000100001 AS start, 17000000000103001 AS "end",
     NULL AS queue_id, 0 AS stream_id, 4096 AS size, 2 AS src_agent_abs_index, 0 AS dst_agent_abs_index,
-    'CPU' AS dst_agent_type, 6 AS stack_id;
+    'GPU' AS src_agent_type, 6 AS stack_id;
 
 CREATE TABLE rocpd_region (
     category TEXT, name TEXT, pid INTEGER, tid INTEGER, start BIGINT, "end" BIGINT, stack_id INTEGER, extdata TEXT
