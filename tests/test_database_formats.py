@@ -215,3 +215,7 @@ def test_mutations_load_or_are_refused(build, script):
         path.write_bytes(data)
         with suppress(InputError):
             load(path)
+
+
+def test_rocpd_copies_within_the_host_are_no_device_work(build):
+    assert len(load(build(ROCPD.replace("DEVICE_TO_HOST", "HOST_TO_HOST"))).work) == 3

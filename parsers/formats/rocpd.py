@@ -67,7 +67,7 @@ def _kernels(database: Database) -> pl.DataFrame:
 
 
 def _copies(database: Database) -> pl.DataFrame:
-    """A copy between two GPUs counts on the one that it reads."""
+    """A copy between two GPUs counts on the one that it reads. One within the host is no device work."""
     view = "memory_copies"
     copies = _events(
         database,
@@ -78,6 +78,7 @@ def _copies(database: Database) -> pl.DataFrame:
         stream="queue_id stream_id",
         bytes="size",
     )
+    copies = copies.filter(~pl.col("name").cast(pl.String).str.ends_with("HOST_TO_HOST").fill_null(False))
     device = pl.when(pl.col("origin_type") == "CPU").then("target").otherwise("origin")
     return copies.with_columns(device=device.fill_null(0), is_memory=True).drop(
         "origin", "target", "origin_type"
