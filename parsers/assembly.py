@@ -159,8 +159,10 @@ def _check_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, 
             f"{len(launches):,} kernel launches were recorded but no GPU events: GPU data is missing, so times are "
             "the host's only; check that the profiler can load CUPTI or roctracer"
         )
-    elif (lost := len(launches) - work["launch"].n_unique()) > max(20, len(launches) // 4):
+    elif (lost := len(launches) - work["launch"].drop_nulls().n_unique() - work["launch"].null_count()) > max(
+        20, len(launches) // 4
+    ):
         reading.notices.say(
             f"at least {lost:,} of {len(launches):,} kernel launches have no GPU event: unless they were captured "
-            "into a graph, device time is too low; record a shorter stretch"
+            "into a graph or ran after the trace's end, device time is too low"
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.frames import nulls, row_numbers
 
 MAX_DEPTH = 5000
@@ -66,6 +67,7 @@ def climb(
     """
     found, places, reached = nulls(len(starts)), row_numbers(len(starts)), starts
     while reached.null_count() < len(reached):
+        checkpoint()
         if reached.has_nulls():
             alive = reached.is_not_null()
             places, reached = places.filter(alive), reached.filter(alive)
@@ -98,6 +100,7 @@ def innermost_at(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
 def sum_down(parents: pl.Series, values: pl.Series) -> pl.Series:
     """For each span, the sum of `values` over it and its ancestors, in log(depth) rounds."""
     while parents.null_count() < len(parents):
+        checkpoint()
         values = values + values.gather(parents).fill_null(0)
         parents = parents.gather(parents)
     return values

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from proftui.errors import InputError
 from proftui.parsers import machine
+from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.notices import Notices
 from proftui.parsers.source import Progress, Source
 
@@ -22,6 +23,7 @@ class Reading:
 
     def chunks(self, size: int) -> Iterator[bytes]:
         for chunk in self.source.chunks(size, self.notices.say):
+            checkpoint()
             if self.progress:
                 self.progress(self.source.bytes_read, self.source.size)
             yield chunk

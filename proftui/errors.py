@@ -1,5 +1,8 @@
 """The errors that are the user's to fix. Anything else is a bug and keeps its traceback."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class Error(Exception):
     """One line that gives the cause and the remedy."""
@@ -7,6 +10,14 @@ class Error(Exception):
 
 class InputError(Error):
     """A file cannot be read or written, or cannot give the view that was asked for."""
+
+
+class ChoiceError(InputError):
+    """Several traces where one was wanted. The app offers them as a list."""
+
+    def __init__(self, message: str, choices: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.choices = choices
 
 
 class UsageError(Error):

@@ -107,7 +107,7 @@ def parse(probe: Probe) -> Draft:
         ops=ops.with_columns(
             kind=role,
             name=pl.when(is_step).then(pl.lit("ProfilerStep*")).otherwise(name),
-            dtypes=pl.col("dtypes").str.replace_all('"', "", literal=True).str.strip_chars("[]"),
+            dtypes=pl.col("dtypes").str.replace_all(r'"|^\[|\]$', "").str.replace_all(",", ", ", literal=True),
         ),
         threads=threads,
         work=work.rename({"kind": "kernel", "ts_ns": "start_ns"}),

@@ -46,7 +46,7 @@ def parse(probe: Probe) -> Draft:
     typed = pl.col("typed_shapes")  # [{"float":[1,3]},{"int8":[]}]
     inputs = events.inputs.select(
         shapes=typed.str.replace_all(r'\{"[^"]*":|\}', ""),
-        dtypes=typed.str.replace_all(r'":[^}]*\}|\{"|^\[|\]$', ""),
+        dtypes=typed.str.replace_all(r'":[^}]*\}|\{"|^\[|\]$', "").str.replace_all(",", ", ", literal=True),
     )
     events = replace(events, kinds=events.kinds.hstack([thread]), inputs=inputs)
 
@@ -71,7 +71,12 @@ def parse(probe: Probe) -> Draft:
         kernels=events.kinds.select("name", is_memory=name.str.contains("^(hip)?Mem(cpy|set)")),
         runs=runs,
         memory=nodes.select(
-            "thread", "start_ns", "bytes", "allocated", "offset", device=device.cast(pl.Categorical)[nodes["op"]]
+            "thread",
+            "start_ns",
+            "bytes",
+            "allocated",
+            "offset",
+            device=device.cast(pl.Categorical)[nodes["op"]],
         ),
         first_ns=first if isinstance(first, int) and first >= 0 else None,
     )

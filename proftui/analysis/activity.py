@@ -48,7 +48,9 @@ def busy_times(selection: Selection) -> pl.DataFrame:
 
 def _spans(scope: Selection) -> pl.DataFrame:
     """From the first start to the last end, less any stretch in between that is out of scope."""
-    work = scope.profile.work.select("device", "start_ns", END, inside=True if scope.work_mask is None else scope.work_mask)
+    work = scope.profile.work.select(
+        "device", "start_ns", END, inside=True if scope.work_mask is None else scope.work_mask
+    )
     stretches = (
         work.drop_nulls("start_ns")
         .sort("start_ns")
@@ -63,7 +65,7 @@ def _spans(scope: Selection) -> pl.DataFrame:
 def gaps(selection: Selection) -> pl.DataFrame:
     """The idle stretches that end with selected work: device, start_ns, dur_ns, cause, host, and `next`."""
     profile, query = selection.profile, selection.query
-    found = profile.remember("gaps", lambda: _all_gaps(profile))
+    found = profile.remember("gaps", lambda: _all_gaps(profile), for_good=True)
     # A gap has a start and a duration of its own; all else is asked of the work that ends it.
     following = selection.of(query.without("d", "time")).work_mask
     if following is not None:
@@ -77,7 +79,11 @@ def gaps(selection: Selection) -> pl.DataFrame:
 
 
 def _all_gaps(profile: Profile) -> pl.DataFrame:
-    work = profile.work.with_row_index("next").drop_nulls("start_ns").sort("device", "start_ns", maintain_order=True)
+    work = (
+        profile.work.with_row_index("next")
+        .drop_nulls("start_ns")
+        .sort("device", "start_ns", maintain_order=True)
+    )
     found = (
         work.select(
             "device",
@@ -93,7 +99,9 @@ def _all_gaps(profile: Profile) -> pl.DataFrame:
     launches = profile.spans.select("thread", launched_ns=END)[found["launch"]]
     # Work is queued once its launch call has returned.
     cause = pl.when(pl.col("launch").is_null()).then(pl.lit(UNKNOWN))
-    cause = cause.when(launches["launched_ns"] > pl.col("start_ns")).then(pl.lit(LATE)).otherwise(pl.lit(QUEUED))
+    cause = (
+        cause.when(launches["launched_ns"] > pl.col("start_ns")).then(pl.lit(LATE)).otherwise(pl.lit(QUEUED))
+    )
     found = found.with_columns(launches["thread"], cause=cause)
     return found.with_columns(host=_host_during(profile, found)).drop("thread")
 
@@ -104,10 +112,14 @@ def _host_during(profile: Profile, found: pl.DataFrame) -> pl.Series:
     if trace.spans.is_empty():
         return nulls(len(found), pl.String)
     main = (trace.runs if trace.runs["thread"].null_count() < len(trace.runs) else trace.spans)["thread"]
-    threads = [found["thread"], pl.repeat(main.drop_nulls().mode().min(), len(found), dtype=pl.UInt32, eager=True)]
+    threads = [
+        found["thread"],
+        pl.repeat(main.drop_nulls().mode().min(), len(found), dtype=pl.UInt32, eager=True),
+    ]
     layers = [trace.spans]
     frames = trace.frames.filter(
-        (trace.frames["dur_ns"] > LONG_GAP_NS // 2) & (profile.ops["kind"] != Kind.ASYNC.value).gather(trace.frames["op"])
+        (trace.frames["dur_ns"] > LONG_GAP_NS // 2)
+        & (profile.ops["kind"] != Kind.ASYNC.value).gather(trace.frames["op"])
     )
     if len(frames):
         frames = in_nesting_order(frames)
@@ -117,7 +129,9 @@ def _host_during(profile: Profile, found: pl.DataFrame) -> pl.Series:
         for thread in threads:
             open_ = host.is_null() & (layer is trace.spans or found["dur_ns"] > LONG_GAP_NS)
             if open_.any():
-                name = names.gather(layer["op"].gather(_covering(layer, found.with_columns(thread=thread).filter(open_))))
+                name = names.gather(
+                    layer["op"].gather(_covering(layer, found.with_columns(thread=thread).filter(open_)))
+                )
                 host.scatter(open_.arg_true(), name.replace("ProfilerStep*", None))
     return host.fill_null(BETWEEN_OPERATORS)
 
@@ -127,7 +141,10 @@ def _covering(spans: pl.DataFrame, found: pl.DataFrame) -> pl.Series:
     middles = found.select("thread", start_ns=pl.col("start_ns") + pl.col("dur_ns") // 2)
 
     def covers_half(above: pl.Series, places: pl.Series) -> pl.Series:
-        span, gap = spans.select("start_ns", "dur_ns")[above], found.select("start_ns", "end_ns", "dur_ns")[places]
+        span, gap = (
+            spans.select("start_ns", "dur_ns")[above],
+            found.select("start_ns", "end_ns", "dur_ns")[places],
+        )
         overlap = pl.min_horizontal(END, gap["end_ns"]) - pl.max_horizontal("start_ns", gap["start_ns"])
         return span.select(2 * overlap >= gap["dur_ns"]).to_series()
 

@@ -35,7 +35,6 @@ class Breakdown:
 
 @dataclass(frozen=True)
 class Overview:
-    facts: list[str]
     split: Breakdown | None = None
     """Parts that add up to the whole."""
     run_times_ns: list[int] = field(default_factory=list)
@@ -46,7 +45,9 @@ class Overview:
 def facts_of(profile: Profile) -> list[str]:
     about, facts = profile.trace.about, [profile.trace.about.profiler]
     if used := set(profile.work["device"].drop_nulls().unique()):
-        names = {device.name for device in about.devices if device.id in used} or {d.name for d in about.devices}
+        names = {device.name for device in about.devices if device.id in used} or {
+            d.name for d in about.devices
+        }
         name = names.pop() if len(names) == 1 else "GPU"
         facts.append(f"{len(used)} x {name}" if len(used) > 1 else name if name != "GPU" else "1 GPU")
     if about.rank is not None and about.world_size != 1:
@@ -67,7 +68,7 @@ def overview_of(profile: Profile, request: Request) -> Overview:
     if profile.has_work:
         tops.append(top("Kernel groups", GROUP.build(profile, request), "group", "total_us"))
     runs = runs_in_scope(selection)
-    return Overview(facts_of(profile), _split(selection, tops[-1]), runs["dur_ns"].to_list(), _say_runs(runs), tops)
+    return Overview(_split(selection, tops[-1]), runs["dur_ns"].to_list(), _say_runs(runs), tops)
 
 
 def top(title: str, table: pl.DataFrame, name: str, time: str) -> Breakdown:
@@ -78,12 +79,19 @@ def top(title: str, table: pl.DataFrame, name: str, time: str) -> Breakdown:
 
 def shares(title: str, times: dict[str, float]) -> Breakdown | None:
     whole = sum(times.values())
-    return Breakdown(title, [Part(n, t, 100 * t / whole) for n, t in times.items() if t > 0]) if whole else None
+    return (
+        Breakdown(title, [Part(n, t, 100 * t / whole) for n, t in times.items() if t > 0]) if whole else None
+    )
 
 
 def device_split(span: float, busy: float, compute: float, exposed: float) -> dict[str, float]:
     """Copies count only where no kernel runs beside them."""
-    return {"compute": compute, "exposed comm": exposed, "copies": busy - compute - exposed, IDLE: span - busy}
+    return {
+        "compute": compute,
+        "exposed comm": exposed,
+        "copies": busy - compute - exposed,
+        IDLE: span - busy,
+    }
 
 
 def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:

@@ -109,9 +109,9 @@ def parse(text: str) -> Query:
     return Query(tuple(tuple(part) for part in parts if part))
 
 
-def quote(value: str) -> str:
+def quote(value: str, *, always: bool = False) -> str:
     """`value` as it must be written to mean just itself."""
-    if re.fullmatch(r"[\w:./#@+-]+", value):
+    if not always and re.fullmatch(r"[\w:./#@+-]+", value):
         return value
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
 

@@ -5,11 +5,21 @@ from operator import or_
 
 import polars as pl
 
-from proftui.analysis.matching import Mask, both, keep, kernel_mask, number_matches, op_mask, text_matches, through
+from proftui.analysis.matching import (
+    Mask,
+    both,
+    keep,
+    kernel_mask,
+    number_matches,
+    op_mask,
+    text_matches,
+    through,
+)
 from proftui.analysis.numbers import total
 from proftui.analysis.profile import Profile
 from proftui.analysis.query import KERNEL_KEYS, SCOPE_KEYS, WARM, Clause, Query
 from proftui.analysis.request import Request
+from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.frames import row_numbers, spread
 from proftui.parsers.nesting import sum_down
 from proftui.parsers.trace import Kind
@@ -64,6 +74,7 @@ class Selection:
 
     def calls(self, *columns: str) -> pl.DataFrame:
         """Some columns of the selected executions."""
+        checkpoint()
         return self.all_calls[list(columns)].filter(self.executions)
 
     @cached_property
@@ -101,7 +112,9 @@ class Selection:
         for clause in self.query.clauses("in", "id"):
             launches = work["launch"].fill_null(work["owner"])
             masks.append(self._inside(clause, for_work=True).gather(launches))
-        masks += [number_matches(clause, work["dur_ns"] / work["calls"]) for clause in self.query.clauses("d")]
+        masks += [
+            number_matches(clause, work["dur_ns"] / work["calls"]) for clause in self.query.clauses("d")
+        ]
         return both(*masks)
 
     @cached_property
@@ -148,7 +161,9 @@ def _inside(profile: Profile, clause: Clause, for_work: bool) -> pl.Series:
         return sum_down(spans["parent"], named.cast(pl.Int32)) > 0
     module = ops["name"].str.strip_prefix("nn.Module: ")
     is_module = ops["kind"] == Kind.MODULE.value
-    named_ops = text_matches(clause, ops["name"], module) | (is_module & text_matches(clause, module.str.replace(r"_\d+$", "")))
+    named_ops = text_matches(clause, ops["name"], module) | (
+        is_module & text_matches(clause, module.str.replace(r"_\d+$", ""))
+    )
     if profile.trace.about.is_graph:
         named_ops |= _in_named_scope(clause, ops["name"])
     named = named_ops.gather(spans["op"])
@@ -174,5 +189,7 @@ def _in_named_scope(clause: Clause, names: pl.Series) -> pl.Series:
 def _within_frames(spans: pl.DataFrame, frames: pl.DataFrame) -> pl.Series:
     end = pl.col("start_ns") + pl.col("dur_ns")
     reach = frames.sort("start_ns").select("thread", "start_ns", reach=end.cum_max().over("thread"))
-    joined = spans.select("thread", "start_ns", "dur_ns").join_asof(reach, on="start_ns", by="thread", check_sortedness=False)
+    joined = spans.select("thread", "start_ns", "dur_ns").join_asof(
+        reach, on="start_ns", by="thread", check_sortedness=False
+    )
     return joined.select((end <= pl.col("reach")).fill_null(False)).to_series()

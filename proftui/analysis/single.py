@@ -1,9 +1,11 @@
 """One trace as a subject, and the list of its views."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from proftui.analysis.overview import Overview, facts_of, overview_of
 from proftui.analysis.profile import Profile
 from proftui.analysis.request import Request
 from proftui.analysis.view import Subject, View
@@ -16,10 +18,10 @@ from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.summary import SUMMARY
 from proftui.analysis.views.threads import THREAD
 from proftui.analysis.views.tree import TREE
-from proftui.analysis.overview import Overview, overview_of
 
 VIEWS: Mapping[str, View[Profile]] = {
-    view.name: view for view in (SUMMARY, NODE, TYPE, STEP, KERNEL, GROUP, PROVIDER, TREE, GAP, RUN, MEMORY, GPU, THREAD)
+    view.name: view
+    for view in (SUMMARY, NODE, TYPE, STEP, KERNEL, GROUP, PROVIDER, TREE, GAP, RUN, MEMORY, GPU, THREAD)
 }
 
 
@@ -29,6 +31,10 @@ class Single(Subject):
     def __init__(self, profile: Profile) -> None:
         source = profile.trace.source
         self.profile, self.title, self.paths = profile, Path(source.name).name, (source.path or "-",)
+
+    @cached_property
+    def facts(self) -> list[str]:
+        return facts_of(self.profile)
 
     @property
     def catalogue(self) -> Mapping[str, View[Any]]:

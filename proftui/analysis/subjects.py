@@ -7,7 +7,7 @@ from pathlib import Path
 from proftui.analysis.opening import Options, open_profile
 from proftui.analysis.single import Single
 from proftui.analysis.view import Subject
-from proftui.errors import InputError
+from proftui.errors import ChoiceError, InputError
 from proftui.parsers.discovery import Found, discover, ranks_of_one_job
 from proftui.parsers.source import Progress
 
@@ -19,30 +19,23 @@ class Target:
     latest: bool = False
 
 
-class ChoiceError(InputError):
-    """Several traces that are not the ranks of one job."""
-
-    def __init__(self, choices: Sequence[Found]) -> None:
-        super().__init__(
-            f"{len(choices)} traces that are not the ranks of one job, the newest being {choices[0].path}; "
-            "name one, or add --latest"
-        )
-        self.choices = choices
-
-
 def open_subject(target: Target, options: Options, progress: Progress | None = None) -> Subject:
     if target.baseline is not None:
         from proftui.analysis.compare.pair import Pair
 
-        new = _one_of(target.paths, target.latest)
-        base = open_profile(_one_of((target.baseline,), target.latest), options, progress)
-        return Pair(base, open_profile(new, options, progress))
+        try:
+            old, new = (_one_of(paths, target.latest) for paths in ((target.baseline,), target.paths))
+        except ChoiceError as error:
+            raise InputError(
+                f"a comparison is of two traces, and a side has {len(error.choices)}; name one, or add --latest"
+            ) from None
+        return Pair(open_profile(old, options, progress), open_profile(new, options, progress))
     if not target.latest and not _is_one_file(target.paths):
         found, unreadable = discover([str(path) for path in target.paths])
         if ranks := ranks_of_one_job(found, unreadable):
             from proftui.analysis.job.ranks import Job
 
-            return Job(ranks, options, progress, unreadable)
+            return Job(ranks, options, progress, unreadable, [str(path) for path in target.paths])
         return Single(open_profile(_only(found, unreadable, target.paths), options, progress))
     return Single(open_profile(_one_of(target.paths, target.latest), options, progress))
 
@@ -60,7 +53,8 @@ def _one_of(paths: Sequence[str | int], latest: bool) -> str | int:
 
 def _only(found: list[Found], unreadable: list[str], paths: Sequence[str | int]) -> str:
     if len(found) > 1:
-        raise ChoiceError(found)
+        message = f"{len(found)} traces that are not the ranks of one job; name one, or add --latest for {found[0].path}"
+        raise ChoiceError(message, found)
     if unreadable and not (found and all(Path(str(path)).is_dir() for path in paths)):
         raise InputError(unreadable[0])
     if not found:

@@ -35,7 +35,9 @@ class Table:
 
     def frame(self, limit: int | None = None) -> pl.DataFrame:
         """The public columns in order; a negative limit is none."""
-        rows = self.window(0, len(self) if limit is None or limit < 0 else limit)
+        return self.public(self.window(0, len(self) if limit is None or limit < 0 else limit))
+
+    def public(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.select(self.columns).cast({pl.Categorical: pl.String})
 
     def window(self, start: int, count: int) -> pl.DataFrame:

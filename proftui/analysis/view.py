@@ -42,7 +42,6 @@ class Drill:
 @dataclass(frozen=True)
 class View(Generic[S]):
     name: str
-    title: str
     about: str
     build: Callable[[S, Request], pl.DataFrame]
     screen: tuple[str, ...]
@@ -84,10 +83,20 @@ class Subject(ABC):
 
     @property
     @abstractmethod
+    def facts(self) -> list[str]:
+        """What this is, in a few words each."""
+
+    @property
+    @abstractmethod
     def run_count(self) -> int: ...
 
     @abstractmethod
     def overview(self, request: Request) -> "Overview": ...
+
+    @property
+    def arguments(self) -> list[str]:
+        """What opens this subject on the command line."""
+        return list(self.paths)
 
     def source_of(self, view: View[Any]) -> Any:
         """What the view's functions are given."""
@@ -115,7 +124,9 @@ class Subject(ABC):
         rows = view.build(source, request)
         columns = [column for column in rows.columns if not column.startswith("_")]
         if request.sort and request.sort not in columns:
-            raise UsageError(f"the {name} view has no column {request.sort!r}; choose from {', '.join(columns)}")
+            raise UsageError(
+                f"the {name} view has no column {request.sort!r}; choose from {', '.join(columns)}"
+            )
         sort = request.sort or (f"{request.measure}_us" if view.order == BY_MEASURE else view.order)
         if view.sorts_itself:
             sort = None
@@ -132,5 +143,7 @@ class Subject(ABC):
             raise UsageError(f"no measure {request.measure!r}; choose from {', '.join(MEASURES)}")
         if request.measure not in self.measures:
             cause = "no device time to measure"
-            raise InputError(f"{self.title}: {self.profile.lacking('work', cause) if self.profile else cause}")
+            raise InputError(
+                f"{self.title}: {self.profile.lacking('work', cause) if self.profile else cause}"
+            )
         return request

@@ -67,7 +67,12 @@ def _add_loading(add: Any) -> None:
 
 def main_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        "proftui", _USAGE, _ABOUT, _EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+        "proftui",
+        _USAGE,
+        _ABOUT,
+        _EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"proftui {__version__}")
     add = parser.add_argument_group("what to read").add_argument
@@ -89,12 +94,29 @@ def main_parser() -> argparse.ArgumentParser:
     add("--columns", metavar="A,B", help="print only these columns")
     add("-d", "--data-only", action="store_true", help="print no header and no total")
     add("--format", choices=TEXT_FORMATS, help="default: table, or by the extension of -o")
-    add("-o", "--output", metavar="FILE", help="write .csv, .tsv, .json, .md or .xlsx; without --view, all views")
-    add("--fail-above", type=_percentage, metavar="PERCENT", help="exit 3 if this much slower than the baseline")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write .csv, .tsv, .json, .md or .xlsx; without --view, all views",
+    )
+    add(
+        "--fail-above",
+        type=_percentage,
+        metavar="PERCENT",
+        help="exit 3 if this much slower than the baseline",
+    )
 
     presets = parser.add_argument_group("perfstats' own tables").add_mutually_exclusive_group()
-    for name, text in (("type", "by type"), ("node", "by node"), ("step", "by execution"), ("raw", "in file order")):
-        presets.add_argument(f"-{name[0]}", f"--{name}", dest="preset", action="store_const", const=name, help=text)
+    for name, text in (
+        ("type", "by type"),
+        ("node", "by node"),
+        ("step", "by execution"),
+        ("raw", "in file order"),
+    ):
+        presets.add_argument(
+            f"-{name[0]}", f"--{name}", dest="preset", action="store_const", const=name, help=text
+        )
 
     add = parser.add_argument_group("terminal and upkeep").add_argument
     add("--ascii", action="store_true", help="draw with ASCII only (chosen by itself outside UTF-8 locales)")
@@ -105,11 +127,25 @@ def main_parser() -> argparse.ArgumentParser:
 
 
 def util_parser() -> argparse.ArgumentParser:
-    about = "Print each model's GPU busy time, and its matrix and convolution time, as fractions of its runtime."
+    about = (
+        "Print each model's GPU busy time, and its matrix and convolution time, as fractions of its runtime."
+    )
     parser = _Parser("proftui util", description=about, allow_abbrev=False)
     add = parser.add_argument
-    add("--runtime", "-runf", metavar="CSV", help="`name` and `runtime` in seconds (default: the device's span)")
-    add("--filename", "-f", action="append", default=[], metavar="FILE", help="MODEL_chrome_trace_*.json; repeatable")
+    add(
+        "--runtime",
+        "-runf",
+        metavar="CSV",
+        help="`name` and `runtime` in seconds (default: the device's span)",
+    )
+    add(
+        "--filename",
+        "-f",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="MODEL_chrome_trace_*.json; repeatable",
+    )
     add("--folder", "-fd", metavar="DIR", help="every such file in this folder")
     _add_loading(add)
     return parser

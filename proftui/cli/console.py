@@ -38,7 +38,12 @@ def progress_line() -> Iterator[Progress | None]:
         nonlocal due, shown
         if (now := time.monotonic()) >= due:
             due, shown = now + _REDRAW_SECONDS, True
-            print(f"\rreading: {say_progress(done, size, now - began)}\x1b[K", end="", file=sys.stderr, flush=True)
+            print(
+                f"\rreading: {say_progress(done, size, now - began)}\x1b[K",
+                end="",
+                file=sys.stderr,
+                flush=True,
+            )
 
     try:
         yield show if sys.stderr.isatty() else None

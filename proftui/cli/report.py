@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, cast
 import polars as pl
 
 from proftui.analysis.request import Request
-from proftui.analysis.subjects import ChoiceError, Target, open_subject
+from proftui.analysis.subjects import Target, open_subject
 from proftui.analysis.table import Table
 from proftui.analysis.view import Subject
 from proftui.cli import console
 from proftui.cli.loading import options_of, request_of
-from proftui.errors import UsageError
+from proftui.errors import ChoiceError, UsageError
 from proftui.export import aligned, files, text
 from proftui.export.formats import format_of
 
@@ -30,9 +30,11 @@ def report(args: argparse.Namespace) -> int:
         files.refuse_inputs(args.output, inputs)
     try:
         with console.progress_line() as progress:
-            subject = open_subject(Target(tuple(args.traces), args.baseline, args.latest), options_of(args), progress)
+            subject = open_subject(
+                Target(tuple(args.traces), args.baseline, args.latest), options_of(args), progress
+            )
     except ChoiceError as choice:
-        if args.view or args.preset or args.output or args.baseline:
+        if args.view or args.preset or args.output:
             raise
         _list_choices(choice, args)
         return 0
@@ -80,16 +82,30 @@ def _one_table(subject: Subject, request: Request, args: argparse.Namespace, inp
     elif args.output:
         newline = "\r\n" if args.preset and format == "csv" else "\n"  # byte for byte as perfstats writes it
         warnings = [*subject.warnings, *notes]
-        files.save(args.output, format, {table.view: frame}, inputs=inputs, warnings=warnings, header=header, newline=newline)
+        files.save(
+            args.output,
+            format,
+            {table.view: frame},
+            inputs=inputs,
+            warnings=warnings,
+            header=header,
+            newline=newline,
+        )
     else:
         console.emit(text.pieces(frame, format, header=header))
     return notes
 
 
 def _chosen(table: Table, args: argparse.Namespace) -> pl.DataFrame:
-    columns = list(dict.fromkeys(name.strip() for name in args.columns.split(","))) if args.columns else table.columns
+    columns = (
+        list(dict.fromkeys(name.strip() for name in args.columns.split(",")))
+        if args.columns
+        else table.columns
+    )
     if unknown := [name for name in columns if name not in table.columns]:
-        raise UsageError(f"the {table.view} view has no column {unknown[0]!r}; choose from {', '.join(table.columns)}")
+        raise UsageError(
+            f"the {table.view} view has no column {unknown[0]!r}; choose from {', '.join(table.columns)}"
+        )
     return table.frame(args.limit).select(columns)
 
 
@@ -99,21 +115,33 @@ def _room(args: argparse.Namespace) -> int | None:
 
 def _lines(subject: Subject, table: Table, frame: pl.DataFrame, args: argparse.Namespace) -> Iterator[str]:
     if table.view == "summary" and not args.columns:
-        return aligned.first_screen(subject.title, subject.overview(table.request), frame, _room(args))
+        return aligned.first_screen(
+            subject.title, subject.facts, subject.overview(table.request), frame, _room(args)
+        )
     label = "total" if len(frame) == len(table) else f"total of {len(table):,}"
-    return aligned.aligned(frame, table.totals, label, header=not args.data_only, room=_room(args), chosen=bool(args.columns))
+    return aligned.aligned(
+        frame, table.totals, label, header=not args.data_only, room=_room(args), chosen=bool(args.columns)
+    )
 
 
 def _list_choices(choice: ChoiceError, args: argparse.Namespace) -> None:
     from datetime import datetime
 
     rows = [
-        (f.path.encode(errors="replace").decode(), f.format, f.size, f"{datetime.fromtimestamp(f.modified):%Y-%m-%d %H:%M}")
+        (
+            f.path.encode(errors="replace").decode(),
+            f.format,
+            f.size,
+            f"{datetime.fromtimestamp(f.modified):%Y-%m-%d %H:%M}",
+        )
         for f in choice.choices
     ]
     frame = pl.DataFrame(rows, ["trace", "format", "bytes", "modified"], orient="row")
     if _format(args) == "table":
-        console.emit(line + "\n" for line in aligned.aligned(frame, {}, "", header=not args.data_only, room=None, chosen=True))
+        console.emit(
+            line + "\n"
+            for line in aligned.aligned(frame, {}, "", header=not args.data_only, room=None, chosen=True)
+        )
     else:
         console.emit(text.pieces(frame, _format(args), header=not args.data_only))
 
@@ -121,7 +149,9 @@ def _list_choices(choice: ChoiceError, args: argparse.Namespace) -> None:
 def _is_too_slow(pair: "Pair", request: Request, args: argparse.Namespace) -> bool:
     change = pair.total_change(args.view or "type", request)
     if not change:
-        console.tell("failed: the query selects nothing on either side, so there is nothing to hold to --fail-above")
+        console.tell(
+            "failed: the query selects nothing on either side, so there is nothing to hold to --fail-above"
+        )
         return True
     if change["new_us"] <= change["base_us"] * (1 + args.fail_above / 100):
         return False

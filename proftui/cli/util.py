@@ -52,7 +52,11 @@ def _fractions(path: str, seconds: float | None, options: Options) -> tuple[floa
     """Busy time, and matrix and convolution time: each the mean over the devices."""
     subject = Single(open_profile(path, options))
     devices = subject.table("gpu", Request()).rows.select("busy_us", "mm_conv_us", "span_us").rows()
-    shares = [(busy / whole, matrix / whole) for busy, matrix, span in devices if (whole := seconds * 1e6 if seconds else span)]
+    shares = [
+        (busy / whole, matrix / whole)
+        for busy, matrix, span in devices
+        if (whole := seconds * 1e6 if seconds else span)
+    ]
     if not shares:
         raise InputError(f"{path}: the GPU events take no time; record the trace again")
     busy, matrix = (sum(column) / len(shares) for column in zip(*shares, strict=True))

@@ -13,17 +13,36 @@ _GAP = "  "
 _NAME_ROOM = 32
 _IDENTIFIERS = ("run", "id", "rank", "slowest_rank", "device", "pid", "tid", "ts", "graph_index", "depth")
 _SPARE = (  # dropped from a narrow terminal in this order
-    *("path", "dtypes", "file", "device_name", "p50_us", "max_us", "kind", "id", "device_total_us", "gb_per_s"),
+    *(
+        "path",
+        "dtypes",
+        "file",
+        "device_name",
+        "p50_us",
+        "max_us",
+        "kind",
+        "id",
+        "device_total_us",
+        "gb_per_s",
+    ),
     *("base_count", "new_count", "p95_us", "tflops", "memcpy_us", "memcpy_nodes", "provider", "mean_us"),
 )
 
 
 def aligned(
-    frame: pl.DataFrame, totals: Mapping[str, float], label: str, *, header: bool, room: int | None, chosen: bool
+    frame: pl.DataFrame,
+    totals: Mapping[str, float],
+    label: str,
+    *,
+    header: bool,
+    room: int | None,
+    chosen: bool,
 ) -> Iterator[str]:
     """Lines that fit `room`, if given. Unless the columns were `chosen`, minor ones give way before names do."""
     if not chosen and "depth" in frame.columns:
-        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
+        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop(
+            "path"
+        )
     if not chosen and len(frame):
         frame = frame.select(c for c in frame if c.null_count() < len(frame) or c.name == frame.columns[0])
     cells = {column.name: [_cell(column.name, value) for value in column] for column in frame}
@@ -34,7 +53,9 @@ def aligned(
         footer[first] = footer[first] or label
     else:
         footer = {}
-    widths = {name: max(map(width, [name * header, footer.get(name, ""), *texts])) for name, texts in cells.items()}
+    widths = {
+        name: max(map(width, [name * header, footer.get(name, ""), *texts])) for name, texts in cells.items()
+    }
     if room:
         _fit(widths, [name for name in cells if not is_number[name]], room, () if chosen else _SPARE)
 
@@ -53,7 +74,11 @@ def aligned(
 
 def _fit(widths: dict[str, int], texts: list[str], room: int, spare: tuple[str, ...]) -> None:
     def excess(cap: int) -> int:
-        return sum(min(size, cap) if name in texts else size for name, size in widths.items()) + len(_GAP) * (len(widths) - 1) - room
+        return (
+            sum(min(size, cap) if name in texts else size for name, size in widths.items())
+            + len(_GAP) * (len(widths) - 1)
+            - room
+        )
 
     first = next(iter(widths))
     if spare and {"name", "short_name"} <= set(widths) and excess(room) > 0:
@@ -79,9 +104,11 @@ def _cell(column: str, value: object) -> str:
     return f"{value:,}"
 
 
-def first_screen(title: str, overview: Overview, findings: pl.DataFrame, room: int | None) -> Iterator[str]:
+def first_screen(
+    title: str, facts: list[str], overview: Overview, findings: pl.DataFrame, room: int | None
+) -> Iterator[str]:
     """The summary as plain text."""
-    yield safe(f"{title}: {', '.join(overview.facts)}")
+    yield safe(f"{title}: {', '.join(facts)}")
     if split := overview.split:
         parts = (f"{part.name} {say_share(part.percent, 100)}" for part in split.parts)
         yield safe(f"{split.title}: {', '.join(parts)}")
@@ -98,4 +125,6 @@ def first_screen(title: str, overview: Overview, findings: pl.DataFrame, room: i
         stake = f" At stake: {say_time(1000 * row['stake_us'])}." if row["stake_us"] else ""
         yield safe(f"{number:>3}. {row['finding']}{stake}")
         for text in filter(None, (row["evidence"], row["advice"])):
-            yield from textwrap.wrap(safe(text), room or 1000, initial_indent="     ", subsequent_indent="     ")
+            yield from textwrap.wrap(
+                safe(text), room or 1000, initial_indent="     ", subsequent_indent="     "
+            )

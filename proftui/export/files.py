@@ -14,10 +14,12 @@ from proftui.analysis.view import Subject
 from proftui.errors import InputError
 from proftui.export import text
 
-_unfinished: set[Path] = set()
+_unfinished: dict[Path, str] = {}
 
 
-def every_view(subject: Subject, request: Request, limit: int | None = None) -> tuple[dict[str, pl.DataFrame], list[str]]:
+def every_view(
+    subject: Subject, request: Request, limit: int | None = None
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
     """Each view's frame, and their notes. The order is the request's only in views that have its column."""
     names = subject.views
     if subject.profile and subject.profile.trace.about.profiler == "PyTorch autograd":
@@ -78,10 +80,12 @@ def refuse_inputs(path: str, inputs: Sequence[str]) -> None:
                 raise InputError(f"{path}: this is an input, and would be lost; choose another name")
 
 
-def discard_unfinished() -> None:
-    """For a process that exits while another thread still writes."""
-    for partial in list(_unfinished):
+def discard_unfinished() -> list[str]:
+    """For a process that exits while another thread still writes. Returns the paths left unwritten."""
+    unfinished = dict(_unfinished)
+    for partial in unfinished:
         partial.unlink(missing_ok=True)
+    return list(unfinished.values())
 
 
 @contextmanager
@@ -95,7 +99,7 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(13, "the file is read-only")
         partial = target.with_name(f".proftui-{os.urandom(6).hex()}.partial")
-        _unfinished.add(partial)
+        _unfinished[partial] = path
         try:
             with partial.open("xb") as file:
                 if target.exists():
@@ -105,7 +109,7 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
                 os.fsync(file.fileno())
             partial.replace(target)
         finally:
-            _unfinished.discard(partial)
+            del _unfinished[partial]
             partial.unlink(missing_ok=True)
     except BrokenPipeError:
         raise

@@ -43,6 +43,21 @@ def pageable_copies(selection: Selection) -> Iterator[Finding]:
         )
 
 
+def exposed_copies(selection: Selection) -> Iterator[Finding]:
+    """Pageable copies have a finding of their own."""
+    devices = busy_times(selection.of(selection.query & "k!~memcpy.*pageable"))
+    exposed, span = total(devices["busy_ns"] - devices["kernels_ns"]), total(devices["span_ns"])
+    if exposed and exposed >= 2 * _LARGE_SHARE * span:
+        yield Finding(
+            f"Copies take {say_share(exposed, span)} of the time, with no kernel beside them.",
+            f"The GPU spends {say_time(exposed)} of a {say_time(span)} span only copying or setting memory.",
+            exposed / len(devices),
+            "kernel",
+            "g=memcpy",
+            "Keep the data on the device, or copy on another stream while kernels run.",
+        )
+
+
 def exposed_communication(selection: Selection) -> Iterator[Finding]:
     devices = busy_times(selection)
     exposed, span = total(devices["exposed_comm_ns"]), total(devices["span_ns"])
@@ -61,11 +76,17 @@ def exposed_communication(selection: Selection) -> Iterator[Finding]:
 def fp32_matrix_work(selection: Selection) -> Iterator[Finding]:
     profile, kernels = selection.profile, selection.profile.kernels
     rows = kernels.select("name", "nature").rows()
-    is_fp32 = pl.Series([nature in ("gemm", "conv") and is_fp32_without_tensor_cores(name) for name, nature in rows])
+    is_fp32 = pl.Series(
+        [nature in ("gemm", "conv") and is_fp32_without_tensor_cores(name) for name, nature in rows]
+    )
     work = _work_of(selection, is_fp32)
     time, whole = total(work["dur_ns"]), selection.work_total_ns
     if time and time >= _LARGE_SHARE * whole and _has_tensor_cores(profile):
-        used = work.group_by("kernel").agg(pl.col("dur_ns").sum()).sort("dur_ns", "kernel", descending=True)["kernel"]
+        used = (
+            work.group_by("kernel")
+            .agg(pl.col("dur_ns").sum())
+            .sort("dur_ns", "kernel", descending=True)["kernel"]
+        )
         yield Finding(
             "Matrix work runs in FP32, on a GPU with tensor cores.",
             f"{say_count(len(used), 'FP32 kernel')} took {say_time(time)}, {say_share(time, whole)} of device time; "

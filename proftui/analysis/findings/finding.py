@@ -21,7 +21,14 @@ class Finding:
 
 def as_rows(findings: Iterable[Finding]) -> pl.DataFrame:
     rows = [
-        (f.finding, f.evidence, None if f.stake_ns is None else round(f.stake_ns) / 1000, f.view, f.query, f.advice)
+        (
+            f.finding,
+            f.evidence,
+            None if f.stake_ns is None else round(f.stake_ns) / 1000,
+            f.view,
+            f.query,
+            f.advice,
+        )
         for f in findings
     ]
     schema = dict.fromkeys(("finding", "evidence", "stake_us", "view", "query", "advice"), pl.String())

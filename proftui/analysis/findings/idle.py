@@ -33,7 +33,12 @@ def waiting(selection: Selection) -> Iterator[Finding]:
     else:
         rest = idle
     late, is_long = rest.filter(cause=LATE), pl.col("dur_ns") >= LONG_GAP_NS
-    by_host = late.filter(is_long).group_by("host").agg(pl.col("dur_ns").sum(), pl.len()).sort("dur_ns", descending=True)
+    by_host = (
+        late.filter(is_long)
+        .group_by("host")
+        .agg(pl.col("dur_ns").sum(), pl.len())
+        .sort("dur_ns", descending=True)
+    )
     named = by_host.filter(pl.col("dur_ns") >= _NOTABLE_SHARE * span).head(3)
     for host, waited, count in named.rows():
         yield _waits_on(selection, host, waited, count, span, len(devices))
@@ -44,13 +49,31 @@ def waiting(selection: Selection) -> Iterator[Finding]:
     if (other_ns := total(other["dur_ns"])) >= 2 * _IDLE_SHARE * span:
         is_queued = other["launch"].null_count() < len(other) / 2
         yield Finding(
-            f"The GPU is idle {say_share(other_ns, span)} of the time " + ("with work already queued." if is_queued else "between kernels."),
-            f"{say_count(len(other), 'gap')} add up to {say_time(other_ns)} of a {say_time(span)} span.",
+            f"The GPU is idle {say_share(other_ns, span)} of the time "
+            + ("with work already queued." if is_queued else "between kernels."),
+            f"That is {say_time(other_ns)} of a {say_time(span)} span, in {say_count(len(other), 'gap')}.",
             other_ns / len(devices),
             "gap",
-            advice="Look for waits on other streams or devices." if is_queued else "Record host calls too, to see why.",
+            advice="Look for waits on other streams or devices."
+            if is_queued
+            else "Record host calls too, to see why.",
         )
     yield from _blocking(selection, idle, span, len(devices))
+
+
+def hardly_used(selection: Selection) -> Iterator[Finding]:
+    """Gaps lie between kernels, so they miss a run that is mostly over before its first kernel."""
+    runs = runs_in_scope(selection)
+    run_ns = total(runs.filter(pl.col("note").ne_missing("empty"))["dur_ns"])
+    span = number(busy_times(selection.scope)["span_ns"].max())
+    if span < run_ns / 2 and not selection.query.clauses("time", "dev"):
+        yield Finding(
+            "The GPU has no work for most of the run time.",
+            f"From its first kernel to its last is {say_time(span)}, and the runs take {say_time(run_ns)}.",
+            run_ns - span,
+            "tree",
+            advice="The host's time decides here: look at self time, not device time.",
+        )
 
 
 def _one_gap(gap: dict[str, object], idle_ns: int, span: int, devices: int) -> Finding:
@@ -71,7 +94,7 @@ def _doing(host: str) -> str:
 
 
 def _waits_on(selection: Selection, host: str, waited: int, count: int, span: int, devices: int) -> Finding:
-    evidence = f"{say_count(count, 'gap')} there add up to {say_time(waited)}, {say_share(waited, span)} of the GPU's span."
+    evidence = f"It idles there for {say_time(waited)} in {say_count(count, 'gap')}, {say_share(waited, span)} of its span."
     if not (is_loader := "DataLoader" in host):
         advice = "Make that code cheaper, or overlap it with GPU work."
     else:
@@ -95,7 +118,9 @@ def _scattered(selection: Selection, late: pl.DataFrame, idle_ns: int, span: int
         finding = "The work is launch-bound: kernels are tiny, and end before the next is launched."
         return Finding(finding, evidence, waited / devices, "gap", advice=advice)
     advice = "Cut the host's work between launches."
-    return Finding("The GPU waits for the host, in many places.", evidence, waited / devices, "gap", advice=advice)
+    return Finding(
+        "The GPU waits for the host, in many places.", evidence, waited / devices, "gap", advice=advice
+    )
 
 
 def _blocking(selection: Selection, idle: pl.DataFrame, span: int, devices: int) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from os.path import abspath, commonpath
 from pathlib import Path
 from threading import Lock
@@ -18,6 +19,7 @@ from proftui.analysis.single import VIEWS, Single
 from proftui.analysis.table import Table
 from proftui.analysis.view import Subject, View
 from proftui.errors import InputError, UsageError
+from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.source import Progress
 
 _REMEMBERED = 4
@@ -25,15 +27,20 @@ _LISTED_RANGES = 8
 
 
 class Job(Subject):
-    def __init__(self, paths: Sequence[str], options: Options, progress: Progress | None, unreadable: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        options: Options,
+        progress: Progress | None,
+        unreadable: Sequence[str],
+        named: Sequence[str],
+    ) -> None:
         self.paths, self._options = tuple(paths), options
         self.title = Path(commonpath([abspath(path) for path in paths])).name or "job"
-        self._failures = list(unreadable)
+        self._failures, self._named = list(unreadable), list(named)
         self._reduced: OrderedDict[tuple[object, ...], list[RankTables]] = OrderedDict()
         self._lock = Lock()
-        self.progress = progress
-        """Told of each rank that is reduced. It may raise to abandon the others."""
-        self._all = self._reduce(paths, "", None)
+        self._all = self._reduce(paths, "", None, progress)
         if not self._all:
             raise InputError(self._failures[0])
         self._measures = max((tables.measures for tables in self._all), key=len)
@@ -47,8 +54,24 @@ class Job(Subject):
         return self._measures
 
     @property
+    def arguments(self) -> list[str]:
+        return self._named
+
+    @property
     def run_count(self) -> int:
         return max(tables.runs for tables in self._all)
+
+    @cached_property
+    def facts(self) -> list[str]:
+        about = self._all[0].about
+        ranks = say_count(len(self._all), "rank") + (f" of {about.world_size}" if about.world_size else "")
+        devices = sorted({device.name for tables in self._all for device in tables.about.devices})[:2]
+        return [
+            about.profiler,
+            ranks,
+            *devices,
+            *([say_count(self.run_count, "run")] if self.run_count else []),
+        ]
 
     @property
     def warnings(self) -> list[str]:
@@ -57,7 +80,9 @@ class Job(Subject):
         size = max(tables.about.world_size or 0 for tables in self._all) or max(present) + 1
         if len(present) < size:
             missing = _say_missing(sorted(present), size)
-            found.append(f"only {len(present)} of the job's {size:,} ranks are here (missing: {missing}), and figures cover only those")
+            found.append(
+                f"only {len(present)} of the job's {size:,} ranks are here (missing: {missing}), and figures cover only those"
+            )
         by_message: dict[str, list[int]] = {}
         for tables in self._all:
             for message in tables.warnings:
@@ -66,9 +91,15 @@ class Job(Subject):
             found.append(f"rank {ranks[0]}{f' and {len(ranks) - 1} more' if ranks[1:] else ''}: {message}")
         return found
 
-    def _reduce(self, paths: Sequence[str], query: str, measure: str | None) -> list[RankTables]:
+    def _reduce(
+        self, paths: Sequence[str], query: str, measure: str | None, progress: Progress | None = None
+    ) -> list[RankTables]:
         tasks, options = [RankTask(path, query, measure, self._options) for path in paths], self._options
-        results = reduce_on_cluster(tasks, options.scheduler) if options.scheduler else reduce_locally(tasks, options.jobs)
+        results = (
+            reduce_on_cluster(tasks, options.scheduler)
+            if options.scheduler
+            else reduce_locally(tasks, options.jobs)
+        )
         sizes = [path.stat().st_size if path.exists() else 0 for path in map(Path, paths)]
         reduced, done, whole = [], 0, sum(sizes)
         for result, size in zip(results, sizes, strict=True):
@@ -77,14 +108,21 @@ class Job(Subject):
             elif result not in self._failures:
                 self._failures.append(result)
             done += size
-            if self.progress:
-                self.progress(done, whole)
+            checkpoint()
+            if progress:
+                progress(done, whole)
         return sorted(reduced, key=lambda tables: tables.rank)
 
     def reduced(self, request: Request) -> list[RankTables]:
-        ranks = [t for t in self._all if all(clause.holds(t.rank) for clause in request.query.clauses("rank"))]
+        ranks = [
+            t for t in self._all if all(clause.holds(t.rank) for clause in request.query.clauses("rank"))
+        ]
         query, measure = str(request.query.without("rank")), request.measure
-        if not query and measure in (None, self._measures[0]) and all(t.measure == self._measures[0] or not measure for t in ranks):
+        if (
+            not query
+            and measure in (None, self._measures[0])
+            and all(t.measure == self._measures[0] or not measure for t in ranks)
+        ):
             return ranks
         key = (query, measure, *(tables.rank for tables in ranks))
         with self._lock:
@@ -104,21 +142,23 @@ class Job(Subject):
             return super().table(name, request)
         ranks = self.reduced(Request(request.query.only("rank")))
         if len(ranks) != 1:
-            raise UsageError(f"the {name} view is of one rank; add -q rank={self._all[0].rank}, or name one file")
+            raise UsageError(
+                f"the {name} view is of one rank; add -q rank={self._all[0].rank}, or name one file"
+            )
         return self.open_rank(ranks[0].rank).table(name, request)
 
     def overview(self, request: Request) -> Overview:
-        request, about = self.resolved(request), self._all[0].about
-        facts = [about.profiler, *sorted({device.name for t in self._all for device in t.about.devices})[:2]]
-        facts.append(say_count(len(self._all), "rank") + (f" of {about.world_size}" if about.world_size else ""))
-        facts += [say_count(self.run_count, "run")] if self.run_count else []
+        request = self.resolved(request)
         title = f"Operators by {MEASURES[request.measure or '']}"
         tops = [top(title, self.table("type", request).rows, "op_type", f"{request.measure}_us")]
         if "group" in self.views:
             tops.append(top("Kernel groups", self.table("group", request).rows, "group", "total_us"))
         ranks = self.table("rank", request.with_query(request.query.only("rank", "run", "time", "dev"))).rows
-        sums = (round(1000 * float(ranks[f"{name}_us"].sum())) for name in ("span", "busy", "compute", "exposed_comm"))
-        return Overview(facts, shares("GPU time", device_split(*sums)), tops=tops)
+        sums = (
+            round(1000 * float(ranks[f"{name}_us"].sum()))
+            for name in ("span", "busy", "compute", "exposed_comm")
+        )
+        return Overview(shares("GPU time", device_split(*sums)), tops=tops)
 
 
 def _say_missing(present: list[int], size: int) -> str:

@@ -60,7 +60,11 @@ def reduce_rank(task: RankTask) -> RankTables | str:
         profile.measures,
         selection.measure,
         len(runs_in_scope(selection)),
-        {name: VIEWS[name].build(profile, request) for name in ("type", "kernel", "gpu") if not VIEWS[name].lacks(profile)},
+        {
+            name: VIEWS[name].build(profile, request)
+            for name in ("type", "kernel", "gpu")
+            if not VIEWS[name].lacks(profile)
+        },
         selection.host_total_ns,
         selection.work_total_ns,
         work.select(END + (about.clock_base_ns + about.first_ns), "dur_ns").sort("end_ns"),

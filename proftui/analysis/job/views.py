@@ -29,10 +29,14 @@ class Ranks(Protocol):
 def _stacked(ranks: list[RankTables], view: str, like: list[RankTables]) -> pl.DataFrame:
     """Every rank's rows of one view. `like` supplies the columns if no rank is selected."""
     tables = [t.views[view].with_columns(rank=pl.lit(t.rank, pl.Int64)) for t in ranks if view in t.views]
-    return pl.concat(tables) if tables else _stacked([t for t in like if view in t.views][:1], view, []).clear()
+    return (
+        pl.concat(tables) if tables else _stacked([t for t in like if view in t.views][:1], view, []).clear()
+    )
 
 
-def _rows(job: Ranks, request: Request, view: str, own_keys: tuple[str, ...]) -> tuple[list[RankTables], pl.DataFrame, Query]:
+def _rows(
+    job: Ranks, request: Request, view: str, own_keys: tuple[str, ...]
+) -> tuple[list[RankTables], pl.DataFrame, Query]:
     """The ranks' rows, and the clauses left to apply: those that the rows can answer by themselves."""
     query = request.query
     # Inclusions by type and by name add up, so neither can be applied without the other.
@@ -65,11 +69,27 @@ def _types(job: Ranks, request: Request) -> pl.DataFrame:
     mask: Mask = op_mask(local, rows)
     executed = (pl.col("mean_us") * pl.col("count")).sum() / pl.col("count").sum()
     table = _over_ranks(
-        keep(rows, mask), ["op_type", "kind"], time, len(ranks), *_sum(*times), pl.col("max_us").max(), executed.alias("mean_us")
+        keep(rows, mask),
+        ["op_type", "kind"],
+        time,
+        len(ranks),
+        *_sum(*times),
+        pl.col("max_us").max(),
+        executed.alias("mean_us"),
     )
     mean = pl.col("mean_us") if request.measure == "total" else pl.col(time) / pl.col("count")
     share = percent(time, sum(tables.host_total_ns for tables in ranks) / 1000)
-    return table.select("op_type", "kind", "count", *times, share, mean.round(3).alias("mean_us"), *_UNKNOWN, "max_us", *_SPREAD)
+    return table.select(
+        "op_type",
+        "kind",
+        "count",
+        *times,
+        share,
+        mean.round(3).alias("mean_us"),
+        *_UNKNOWN,
+        "max_us",
+        *_SPREAD,
+    )
 
 
 def _kernel_rows(job: Ranks, request: Request) -> tuple[pl.DataFrame, int, pl.Expr]:
@@ -80,16 +100,23 @@ def _kernel_rows(job: Ranks, request: Request) -> tuple[pl.DataFrame, int, pl.Ex
 
 def _kernels(job: Ranks, request: Request) -> pl.DataFrame:
     rows, ranks, share = _kernel_rows(job, request)
-    keys, mean = ["name", "short_name", "group"], (pl.col("total_us") / pl.col("count")).round(3).alias("mean_us")
+    keys, mean = (
+        ["name", "short_name", "group"],
+        (pl.col("total_us") / pl.col("count")).round(3).alias("mean_us"),
+    )
     table = _over_ranks(rows, keys, "total_us", ranks, *_sum("total_us"), pl.col("max_us").max())
     return table.select(*keys, "count", "total_us", share, mean, *_UNKNOWN, "max_us", *_SPREAD)
 
 
 def _groups(job: Ranks, request: Request) -> pl.DataFrame:
     rows, ranks, share = _kernel_rows(job, request)
-    by_rank = rows.group_by("group", "rank", maintain_order=True).agg(pl.col("count").sum(), *_sum("total_us"))
+    by_rank = rows.group_by("group", "rank", maintain_order=True).agg(
+        pl.col("count").sum(), *_sum("total_us")
+    )
     names = rows.group_by("group").agg(kernels=pl.col("name").n_unique())
-    table = _over_ranks(by_rank, ["group"], "total_us", ranks, *_sum("total_us")).join(names, "group", maintain_order="left")
+    table = _over_ranks(by_rank, ["group"], "total_us", ranks, *_sum("total_us")).join(
+        names, "group", maintain_order="left"
+    )
     return table.select("group", "kernels", "count", "total_us", share, *_SPREAD)
 
 
@@ -99,7 +126,9 @@ def _ranks(job: Ranks, request: Request) -> pl.DataFrame:
     rows = [(t.rank, t.runs, round(t.views["type"]["self_us"].sum(), 3), t.path) for t in ranks]
     table = pl.DataFrame(rows, schema, orient="row")
     if not _lacks("gpu", job):
-        table = table.join(_stacked(ranks, "gpu", job.reduced(Request())), "rank", "left", maintain_order="left")
+        table = table.join(
+            _stacked(ranks, "gpu", job.reduced(Request())), "rank", "left", maintain_order="left"
+        )
     else:
         unknown = dict.fromkeys(("device", *GPU_SCREEN, "mm_conv_us"), pl.lit(None, pl.Float64))
         table = table.with_columns(**unknown)
@@ -113,11 +142,15 @@ def _findings(job: Ranks, request: Request) -> pl.DataFrame:
         ("exposed_comm_us", "Exposed communication takes", "kernel", "g=nccl"),
         ("idle_us", "The GPUs are idle for", "rank", ""),
     ):
-        if span and (time := float(ranks[column].sum())) >= _NOTABLE_SHARE * span * (2 if column == "idle_us" else 1):
+        if span and (time := float(ranks[column].sum())) >= _NOTABLE_SHARE * span * (
+            2 if column == "idle_us" else 1
+        ):
             worst = ranks.drop_nulls(column).sort(column).row(-1, named=True)
             mean = 1000 * time / ranks[column].count()
             evidence = f"That is {say_time(mean)} a GPU; rank {worst['rank']} has the most, {say_time(1000 * worst[column])}."
-            findings.append(Finding(f"{what} {say_share(time, span)} of the time.", evidence, mean, view, query))
+            findings.append(
+                Finding(f"{what} {say_share(time, span)} of the time.", evidence, mean, view, query)
+            )
     return as_rows(findings)
 
 
@@ -143,17 +176,34 @@ def _open_rank(_: Ranks, row: Row) -> Drill:
 
 
 JOB_VIEWS: dict[str, View[Ranks]] = {
-    "summary": _job_wide("summary", build=_findings, screen=VIEWS["summary"].screen, about="which rank holds the others up"),
+    "summary": _job_wide(
+        "summary", build=_findings, screen=VIEWS["summary"].screen, about="which rank holds the others up"
+    ),
     "rank": View(
         "rank",
-        "Ranks",
         "each rank's compute, communication and idle time",
         _ranks,
-        screen=("rank", "compute_us", "comm_us", "exposed_comm_us", "idle_us", "utilization", "runs", "memory_us", "self_us", "file"),
+        screen=(
+            "rank",
+            "compute_us",
+            "comm_us",
+            "exposed_comm_us",
+            "idle_us",
+            "utilization",
+            "runs",
+            "memory_us",
+            "self_us",
+            "file",
+        ),
         order=None,
         drill=_open_rank,
     ),
     "type": _job_wide("type", build=_types, drill=_to_ranks("t", "op_type", "op_type")),
-    "kernel": _job_wide("kernel", build=_kernels, lacks=lambda job: _lacks("kernel", job), drill=_to_ranks("k", "name", "short_name")),
+    "kernel": _job_wide(
+        "kernel",
+        build=_kernels,
+        lacks=lambda job: _lacks("kernel", job),
+        drill=_to_ranks("k", "name", "short_name"),
+    ),
     "group": _job_wide("group", build=_groups, lacks=lambda job: _lacks("kernel", job)),
 }

@@ -10,7 +10,16 @@ from proftui.analysis.selection import Selection
 from proftui.analysis.view import Drill, Row, View
 from proftui.analysis.views.kernels import lacks_work
 
-GPU_SCREEN = ("utilization", "busy_us", "idle_us", "compute_us", "exposed_comm_us", "comm_us", "memory_us", "span_us")
+GPU_SCREEN = (
+    "utilization",
+    "busy_us",
+    "idle_us",
+    "compute_us",
+    "exposed_comm_us",
+    "comm_us",
+    "memory_us",
+    "span_us",
+)
 
 
 def _gpus(profile: Profile, request: Request) -> pl.DataFrame:
@@ -59,17 +68,17 @@ def _lacks_timeline(profile: Profile) -> str | None:
 
 GPU: View[Profile] = View(
     "gpu",
-    "GPUs",
     "each device's busy time, split by nature",
     _gpus,
     screen=("device", *GPU_SCREEN, "mm_conv_us", "device_name"),
     order=None,
     lacks=_lacks_timeline,
-    drill=lambda _, row: Drill("group", "" if row["device"] is None else f"dev={row['device']}", f"GPU {row['device']}"),
+    drill=lambda _, row: Drill(
+        "group", "" if row["device"] is None else f"dev={row['device']}", f"GPU {row['device']}"
+    ),
 )
 GAP = View(
     "gap",
-    "Gaps",
     "idle stretches of a device, and what the host was in",
     _gaps,
     screen=("host", "total_us", "percent", "cause", "start_us", "run", "next_kernel", "device"),

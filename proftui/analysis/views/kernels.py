@@ -35,7 +35,11 @@ def _groups(profile: Profile, request: Request) -> pl.DataFrame:
         pl.len().alias("kernels"), pl.col("count", "dur_ns").sum()
     )
     return groups.sort("group").select(
-        "group", "kernels", "count", us("dur_ns").alias("total_us"), percent("dur_ns", selection.work_total_ns)
+        "group",
+        "kernels",
+        "count",
+        us("dur_ns").alias("total_us"),
+        percent("dur_ns", selection.work_total_ns),
     )
 
 
@@ -57,10 +61,20 @@ def _kernel_to_launchers(profile: Profile, row: Row) -> Drill:
 
 KERNEL = View(
     "kernel",
-    "Kernels",
     "kernels, copies and memsets by name",
     _kernels,
-    screen=("short_name", "total_us", "percent", "count", "group", "mean_us", "p95_us", "gb_per_s", "p50_us", "max_us"),
+    screen=(
+        "short_name",
+        "total_us",
+        "percent",
+        "count",
+        "group",
+        "mean_us",
+        "p95_us",
+        "gb_per_s",
+        "p50_us",
+        "max_us",
+    ),
     order="total_us",
     summed=("count", "total_us", "percent"),
     lacks=lacks_work,
@@ -68,7 +82,6 @@ KERNEL = View(
 )
 GROUP: View[Profile] = View(
     "group",
-    "Groups",
     "kernels by what they do",
     _groups,
     screen=("group", "total_us", "percent", "count", "kernels"),

@@ -36,13 +36,15 @@ def _events(profile: Profile) -> pl.DataFrame:
         if memory["offset"].has_nulls():
             owner = find_owners(innermost_at(spans, memory), spans["parent"], is_operator)
         else:  # the sizes are a node's own arguments
-            owner = memory["offset"].replace_strict(spans["offset"], pl.int_range(len(spans), dtype=pl.UInt32, eager=True), default=None)
+            owner = memory["offset"].replace_strict(
+                spans["offset"], pl.int_range(len(spans), dtype=pl.UInt32, eager=True), default=None
+            )
         memory = memory.with_columns(find_runs(memory, profile.trace.runs), owner=owner)
         if _peaks_are_relative(profile):
             memory = memory.with_columns(allocated=pl.col("bytes").cum_sum().over("device"))
         return memory
 
-    return profile.remember("memory", compute)
+    return profile.remember("memory", compute, for_good=True)
 
 
 def _has_releases(profile: Profile) -> bool:
@@ -61,7 +63,11 @@ def _selected(selection: Selection) -> pl.DataFrame:
     if owners.spans is not None:
         only_excludes = all(clause.excludes for clause in owners.query.clauses())
         owned = owners.spans.gather(events["owner"]).fill_null(only_excludes)
-    index = events["device"].cast(pl.String).str.extract(r":(\d+)$").cast(pl.Int64) if query.clauses("dev") else None
+    index = (
+        events["device"].cast(pl.String).str.extract(r":(\d+)$").cast(pl.Int64)
+        if query.clauses("dev")
+        else None
+    )
     devices = [number_matches(clause, index) for clause in query.clauses("dev") if index is not None]
     return keep(events, both(selection.in_scope(events), owned, *devices))
 
@@ -119,7 +125,6 @@ def _memory_to_nodes(_: Profile, row: Row) -> Drill | None:
 
 MEMORY = View(
     "memory",
-    "Memory",
     "allocations by device and operator type",
     _memory,
     screen=("op_type", "allocated_bytes", "device", "peak_bytes", "freed_bytes", "count"),

@@ -8,6 +8,7 @@ from proftui.analysis.profile import Profile
 from proftui.analysis.query import OP_KEYS, equals, quote
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
+from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.statistics import STATISTICS, statistics
 from proftui.analysis.view import BY_MEASURE, Drill, Row, View
 from proftui.parsers.trace import LAUNCHING_PROVIDERS
@@ -25,7 +26,9 @@ def _nodes(profile: Profile, request: Request) -> pl.DataFrame:
     selection = Selection(profile, request)
     table = statistics(selection, "node")
     rows = profile.ops.select("name", "op_type", "provider", "shapes", "kind")[table["op"]].hstack(table)
-    inputs = _inputs(selection if request.query.clauses("s") else selection.of(request.query.without(*OP_KEYS)))
+    inputs = _inputs(
+        selection if request.query.clauses("s") else selection.of(request.query.without(*OP_KEYS))
+    )
     rows = rows.drop("shapes").join(inputs, "node", "left", maintain_order="left")
     return rows.select("name", "op_type", "provider", "shapes", *STATISTICS, "tflops", "dtypes", "kind")
 
@@ -45,8 +48,12 @@ def _inputs(selection: Selection) -> pl.DataFrame:
             counted &= ~used["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
         signatures = used.filter(counted).select("op_type", "shapes", "scalars").rows()
         known = {signature: count_flops(*signature) for signature in set(signatures)}
-        flops = pl.Series([float(n) if (n := known[signature]) else None for signature in signatures], dtype=pl.Float64)
-        used = used.with_columns(flops=pl.Series(dtype=pl.Float64).clear(len(used)).scatter(counted.arg_true(), flops))
+        flops = pl.Series(
+            [float(n) if (n := known[signature]) else None for signature in signatures], dtype=pl.Float64
+        )
+        used = used.with_columns(
+            flops=pl.Series(dtype=pl.Float64).clear(len(used)).scatter(counted.arg_true(), flops)
+        )
         nodes = used.group_by("node").agg(
             pl.col("shapes").first(),
             others=pl.col("shapes").n_unique() - 1,
@@ -75,7 +82,9 @@ def _steps(profile: Profile, request: Request) -> pl.DataFrame:
 
 def _every_step(selection: Selection) -> pl.DataFrame:
     calls = selection.all_calls
-    labels = selection.profile.ops.select(pl.col("name", "op_type", "provider", "shapes").cast(pl.Categorical))
+    labels = selection.profile.ops.select(
+        pl.col("name", "op_type", "provider", "shapes").cast(pl.Categorical)
+    )
     labels = labels[calls["op"]]
     return calls.select(
         *labels.drop("shapes"),
@@ -110,7 +119,7 @@ def _node_to_steps(profile: Profile, row: Row) -> Drill | None:
         clauses += f";p={quote(row['provider'] or '')}"
     if not profile.trace.about.is_graph and namesakes["shapes"].n_unique() > 1:
         clauses += f";s={quote(row['shapes'] or '')}"
-        label = row["shapes"] or label
+        label = pl.select(brief_shapes(pl.lit(row["shapes"], pl.String))).item() or label
     return Drill("step", clauses + _kind_clause(profile, row), label)
 
 
@@ -119,22 +128,33 @@ def _step_to_kernels(profile: Profile, row: Row) -> Drill:
 
 
 def lacks_times(profile: Profile) -> str | None:
-    return None if profile.is_timed else profile.lacking("times", "this file has totals, not single executions")
+    return (
+        None if profile.is_timed else profile.lacking("times", "this file has totals, not single executions")
+    )
 
 
 NODE = View(
     "node",
-    "Nodes",
     "graph nodes; for PyTorch, operators by input shapes",
     _nodes,
-    screen=("name", BY_MEASURE, "percent", "count", "op_type", "shapes", "mean_us", "provider", "tflops", *_TIMES),
+    screen=(
+        "name",
+        BY_MEASURE,
+        "percent",
+        "op_type",
+        "shapes",
+        "count",
+        "mean_us",
+        "provider",
+        "tflops",
+        *_TIMES,
+    ),
     summed=_SUMMED,
     drill=_node_to_steps,
     uses_measure=True,
 )
 TYPE = View(
     "type",
-    "Types",
     "operator types, annotations and runtime calls",
     _types,
     screen=("op_type", BY_MEASURE, "percent", "count", "mean_us", *_TIMES[:4], "kind", *_TIMES[4:]),
@@ -144,7 +164,6 @@ TYPE = View(
 )
 STEP = View(
     "step",
-    "Steps",
     "single executions",
     _steps,
     screen=("name", BY_MEASURE, "percent", "run", "start_us", "op_type", "shapes", *_TIMES, "provider"),

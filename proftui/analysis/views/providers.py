@@ -21,8 +21,16 @@ def short_provider(provider: str | None) -> str:
 def nodes_by_provider(selection: Selection) -> pl.DataFrame:
     """One row per selected node: provider, name, is_memcpy, count, self_ns, device_ns."""
     ops = selection.profile.ops
-    used = selection.calls("op", "calls", "self_ns", "device_ns").group_by("op").agg(COUNT, pl.col("^.*_ns$").sum())
-    used = used.hstack(ops.select("node", "name", "kind", "provider", is_memcpy=pl.col("op_type").is_in(MEMCPY_TYPES))[used["op"]])
+    used = (
+        selection.calls("op", "calls", "self_ns", "device_ns")
+        .group_by("op")
+        .agg(COUNT, pl.col("^.*_ns$").sum())
+    )
+    used = used.hstack(
+        ops.select("node", "name", "kind", "provider", is_memcpy=pl.col("op_type").is_in(MEMCPY_TYPES))[
+            used["op"]
+        ]
+    )
     return (
         used.filter(kind="operator")
         .group_by("node")
@@ -75,10 +83,19 @@ def _provider_to_nodes(_: Profile, row: Row) -> Drill:
 
 PROVIDER = View(
     "provider",
-    "Providers",
     "execution providers, CPU fallback and inserted copies",
     _providers,
-    screen=("provider", "self_us", "percent", "nodes", "note", "node_percent", "device_us", "count", "memcpy_us"),
+    screen=(
+        "provider",
+        "self_us",
+        "percent",
+        "nodes",
+        "note",
+        "node_percent",
+        "device_us",
+        "count",
+        "memcpy_us",
+    ),
     order="percent",
     summed=("nodes", "node_percent", "count", "self_us", "percent", "device_us", "memcpy_nodes", "memcpy_us"),
     lacks=_lacks_providers,

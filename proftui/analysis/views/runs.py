@@ -39,12 +39,13 @@ def _runs(profile: Profile, request: Request) -> pl.DataFrame:
 
 RUN: View[Profile] = View(
     "run",
-    "Runs",
     "iterations, with warm-up and outliers marked",
     _runs,
     screen=("name", "run", "total_us", "percent", "note", "device_total_us", "start_us", "self_us", "count"),
     order=None,
     summed=("total_us", "device_total_us", "percent", "count", "self_us"),
-    lacks=lambda profile: None if len(profile.trace.runs) else profile.lacking("runs", "this trace marks no runs"),
+    lacks=lambda profile: (
+        None if len(profile.trace.runs) else profile.lacking("runs", "this trace marks no runs")
+    ),
     drill=lambda _, row: Drill("type", f"run={row['run']}", f"run {row['run']}"),
 )

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from proftui.analysis.activity import busy_times
 from proftui.analysis.findings import device, host, idle
 from proftui.analysis.findings.finding import SCREEN, Finding, as_rows
 from proftui.analysis.numbers import number, say_share, total
-from proftui.analysis.activity import busy_times
 from proftui.analysis.profile import Profile
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
@@ -14,7 +14,7 @@ from proftui.analysis.view import Drill, Row, View
 
 _HOST_CHECKS = (host.misplaced_nodes, host.uneven_runs, host.slow_loading)
 _WORK_CHECKS = (device.pageable_copies, device.fp32_matrix_work, device.work_without_operator)
-_TIMELINE_CHECKS = (idle.waiting, device.exposed_communication)
+_TIMELINE_CHECKS = (idle.waiting, idle.hardly_used, device.exposed_communication, device.exposed_copies)
 
 
 def _findings(profile: Profile, request: Request) -> pl.DataFrame:
@@ -30,16 +30,26 @@ def _healthy(selection: Selection) -> Finding:
     profile, facts = selection.profile, []
     table = statistics(selection, "type").sort("percent", nulls_last=False)
     if table.is_empty():
-        return Finding("Nothing matches the query.", "No event is selected, so nothing was checked.", None, "type")
+        return Finding(
+            "Nothing matches the query.", "No event is selected, so nothing was checked.", None, "type"
+        )
     if profile.has_work and profile.is_timed:
         devices = busy_times(selection.scope)
-        facts.append(f"The GPU is busy {say_share(total(devices['busy_ns']), total(devices['span_ns']))} of the time.")
+        facts.append(
+            f"The GPU is busy {say_share(total(devices['busy_ns']), total(devices['span_ns']))} of the time."
+        )
     name, share = profile.ops["op_type"][table["op"][-1]], number(table["percent"][-1])
-    facts.append(f"The largest item is {name}, with {say_share(share, 100)} of {selection.measure} time.")
+    measure = "device" if profile.only_kernels else selection.measure
+    facts.append(f"The largest item is {name}, with {say_share(share, 100)} of {measure} time.")
     if not profile.is_timed:
         facts.append("A file of totals cannot show idle time.")
     view = "kernel" if profile.only_kernels and profile.has_work else "type"
-    return Finding("No problem found: this trace looks healthy.", " ".join(facts), None, view)
+    verdict = (
+        "No problem found, but mind the warnings."
+        if profile.trace.notices
+        else "No problem found: this trace looks healthy."
+    )
+    return Finding(verdict, " ".join(facts), None, view)
 
 
 def follow_finding(_: object, row: Row) -> Drill:
@@ -48,7 +58,6 @@ def follow_finding(_: object, row: Row) -> Drill:
 
 SUMMARY = View(
     "summary",
-    "Summary",
     "what this trace is, where its time went, and why",
     _findings,
     screen=SCREEN,

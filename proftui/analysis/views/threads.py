@@ -61,7 +61,6 @@ def _thread_to_steps(_: Profile, row: Row) -> Drill:
 
 THREAD = View(
     "thread",
-    "Threads",
     "names by process and thread",
     _threads,
     screen=("name", "dur", "call_num", "self_us", "tid", "pid"),

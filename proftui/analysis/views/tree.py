@@ -11,6 +11,7 @@ from proftui.analysis.query import equals
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.view import Drill, Row, View
+from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.trace import FRAME_KINDS
 
 SCOPE = "scope"
@@ -54,11 +55,24 @@ def _tree(profile: Profile, request: Request) -> pl.DataFrame:
     rows: list[tuple[object, ...]] = []
     stack: list[tuple[_Branch, str, int, int | None]] = [(root, "", -1, None)]
     while stack:
+        checkpoint()
         branch, path, depth, parent = stack.pop()
         if branch is not root:
             path = path + SEPARATOR + branch.name if depth else branch.name
             times = branch.total_ns, branch.self_ns, branch.device_total_ns
-            rows.append((path, branch.name, depth, branch.count, *times, branch.kind, branch.full_name, parent, len(branch.children)))
+            rows.append(
+                (
+                    path,
+                    branch.name,
+                    depth,
+                    branch.count,
+                    *times,
+                    branch.kind,
+                    branch.full_name,
+                    parent,
+                    len(branch.children),
+                )
+            )
             parent = len(rows) - 1
         ordered = sorted(branch.children, key=key, reverse=is_text == request.reverse)
         stack += [(child, path, depth + 1, parent) for child in reversed(ordered)]
@@ -115,13 +129,16 @@ def _branch_to_rows(profile: Profile, row: Row) -> Drill:
 
 TREE = View(
     "tree",
-    "Tree",
     "call paths through annotations, modules, Python frames, operators and kernels",
     _tree,
     screen=("name", "percent", "total_us", "device_total_us", "count", "self_us", "kind"),
     sorts_itself=True,
     summed=("self_us",),
-    lacks=lambda p: "this file has only kernels, and no calls that launched them" if p.only_kernels and p.has_work else None,
+    lacks=lambda p: (
+        "this file has only kernels, and no calls that launched them"
+        if p.only_kernels and p.has_work
+        else None
+    ),
     drill=_branch_to_rows,
     uses_measure=True,
 )

@@ -1,0 +1,71 @@
+"""Run the app on the terminal."""
+
+import argparse
+import asyncio
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from proftui.cli import console
+from proftui.parsers.source import Progress
+from proftui.tui import terminal
+from proftui.tui.app import ProftuiApp, Settings
+
+if TYPE_CHECKING:
+    from proftui.analysis.request import Request
+    from proftui.analysis.view import Subject
+
+
+def make_app(args: argparse.Namespace, piped: int = 0) -> ProftuiApp:
+    """`piped` is the descriptor that stands for `-`."""
+
+    def open_(picked: str | None, progress: Progress) -> "tuple[Subject, Request]":
+        from proftui.analysis.subjects import Target, open_subject
+        from proftui.cli.loading import options_of, request_of
+
+        request = request_of(args)
+        baseline, *paths = (
+            piped if path in ("-", "/dev/stdin") else path for path in (args.baseline, *args.traces)
+        )
+        target = Target((picked,) if picked else tuple(paths), baseline, args.latest)
+        return open_subject(target, options_of(args), progress), request
+
+    title = "standard input" if args.traces == ["-"] else Path(args.traces[0]).name
+    return ProftuiApp(open_, Settings(title, args.ascii or terminal.lacks_unicode(), args.groups))
+
+
+def browse(args: argparse.Namespace) -> int:
+    with terminal.attached() as piped:
+        app = make_app(args, piped)
+        terminal.on_hangup(lambda: _abandon(128 + signal.SIGHUP))
+        asyncio.run(_run(app, mouse=not args.no_mouse))
+    _discard_exports()
+    if app.failure:
+        raise app.failure
+    if app.browser:  # the app's screen is gone, and these are worth keeping in sight
+        console.warn(app.browser.places[0].subject.warnings)
+    for path in dict.fromkeys(app.session.written):
+        console.tell(f"wrote {path}")
+    return app.return_code or 0
+
+
+async def _run(app: ProftuiApp, mouse: bool) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):  # leave through the app, which restores the terminal
+        asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+    signal.signal(signal.SIGHUP, lambda number, _: _abandon(128 + number))
+    await app.run_async(mouse=mouse)
+
+
+def _discard_exports() -> None:
+    if discard := getattr(sys.modules.get("proftui.export.files"), "discard_unfinished", None):
+        for path in discard():
+            console.tell(f"{path} was not finished, and is not written")
+
+
+def _abandon(status: int) -> None:
+    try:
+        _discard_exports()
+    finally:
+        os._exit(status)

@@ -1,0 +1,176 @@
+"""The app: its first frame, loading, and the routing of keys.
+
+Nothing here imports polars. The first frame is drawn while the loading thread does that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.filter import LineFilter
+
+from proftui.errors import ChoiceError, Error
+from proftui.parsers.source import Progress
+from proftui.tui.background import Background
+from proftui.tui.dialogs import Menu
+from proftui.tui.lobby import Lobby
+from proftui.tui.session import Session
+from proftui.tui.terminal import AsciiOnly
+
+if TYPE_CHECKING:
+    from proftui.analysis.request import Request
+    from proftui.analysis.view import Subject
+    from proftui.parsers.discovery import Found
+    from proftui.tui.browser import Browser
+    from proftui.tui.place import Place
+
+_PROGRESS_SECONDS = 0.2
+
+
+class Opener(Protocol):
+    def __call__(self, picked: str | None, progress: Progress) -> "tuple[Subject, Request]":
+        """Open what the user named, or the trace that they picked from it."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    title: str
+    ascii_only: bool = False
+    groups_file: str | None = None
+
+
+class ProftuiApp(App[None]):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = []
+
+    def __init__(self, opener: Opener, settings: Settings) -> None:
+        super().__init__(ansi_color=True)
+        self.theme = "ansi-dark"
+        self.browser: Browser | None = None
+        self.failure: Error | None = None
+        self.session = Session(self._leave, settings.groups_file)
+        self._opener, self._settings = opener, settings
+        self._lobby, self._loader = Lobby(), Background(self, self._not_opened)
+        self._choices: Sequence[Found] = ()
+        self._early_keys: list[str] = []
+        self._ascii = [AsciiOnly()] * settings.ascii_only
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def compose(self) -> ComposeResult:
+        yield self._lobby
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(_PROGRESS_SECONDS, self._lobby.redraw, pause=True)
+        self._lobby.begin(self._settings.title)
+
+    def on_ready(self) -> None:
+        self._open(None)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is being worked out, so that the screen will stay as it is."""
+        if self.browser:
+            return self.browser.is_mounted and self.browser.is_settled
+        return self._lobby.menu is not None
+
+    def _open(self, picked: str | None) -> None:
+        def load() -> "Place":
+            subject, request = self._opener(picked, self._lobby.report)
+            import proftui.tui.browser  # noqa: F401  (here, so that the UI thread need not wait for it)
+            from proftui.tui.place import Place
+            from proftui.tui.working_out import work_out
+
+            return work_out(Place(subject, "type" if request.sort else "summary", request))
+
+        self._lobby.begin(Path(picked).name if picked else self._settings.title)
+        self._lobby.redraw()
+        self._ticker.resume()
+        self._loader.start(load, self._opened)
+
+    async def _opened(self, first: "Place") -> None:
+        from proftui.tui.browser import Browser
+
+        self._ticker.pause()
+        self.browser = Browser(first, self.session)
+        with self.batch_update():
+            self._lobby.display = False
+            await self.mount(self.browser)
+        for key in self._early_keys:
+            self.browser.press(key)
+        self._early_keys.clear()
+
+    def _not_opened(self, error: Error) -> None:
+        self._ticker.pause()
+        self._early_keys.clear()
+        if isinstance(error, ChoiceError):
+            self._choices, self.session.has_list = error.choices, True
+            self._list_choices()
+        elif self._choices:
+            self._list_choices(str(error))
+        else:
+            self.failure = error
+            self.exit()
+
+    def _list_choices(self, problem: str = "") -> None:
+        entries = [
+            (
+                found.path,
+                f"{found.format:<14} {found.size / 1e6:>9,.1f} MB  {datetime.fromtimestamp(found.modified):%Y-%m-%d %H:%M}",
+            )
+            for found in self._choices
+        ]
+        title = f"{len(entries)} traces, newest first"
+        self._lobby.menu = Menu(title, entries, lambda chosen: self._open(entries[chosen][0]), leave="quit")
+        self._lobby.problem, self._lobby.display = problem, True
+        self._lobby.redraw()
+
+    def _leave(self) -> None:
+        if self._choices and self.browser:
+            self.browser.tables.cancel()
+            self.browser.remove()
+            self.browser = None
+            self._list_choices()
+        else:
+            self.exit()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are taken here, one by one in order, and not through focus and bubbling."""
+        if isinstance(event, events.Key):
+            self._press(
+                event.character
+                if event.is_printable and event.character and event.key != "space"
+                else event.key
+            )
+        elif isinstance(event, events.Paste):
+            if self.browser and self.browser.takes_text:
+                for character in event.text.strip().replace("\n", " ")[:10_000]:
+                    self._press(character)
+        else:
+            await super().on_event(event)
+
+    def _press(self, key: str) -> None:
+        if key in ("ctrl+c", "ctrl+q"):
+            self.exit()
+        elif key == "ctrl+z":
+            self.action_suspend_process()
+        elif self.browser:
+            self.browser.press(key)
+        elif menu := self._lobby.menu:
+            is_quit = key == "q" and not menu.typed
+            menu.press("escape" if is_quit else key)
+            if menu is self._lobby.menu and not menu.is_open:
+                self.exit()
+            self._lobby.redraw()
+        elif key == "q" and "/" not in self._early_keys and "e" not in self._early_keys:
+            self.exit()
+        else:
+            self._early_keys.append(key)

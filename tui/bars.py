@@ -1,0 +1,172 @@
+"""The one-line bars around the body."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from textual import events
+
+from proftui.analysis.numbers import say_bytes, say_count, say_share, say_time
+from proftui.analysis.request import MEASURES
+from proftui.export.display import safe, shorten
+from proftui.tui.canvas import Canvas
+from proftui.tui.keys import KEYS, TABLE
+from proftui.tui.paint import (
+    ACCENT,
+    BADGE,
+    BOLD,
+    CHOSEN,
+    CURSOR,
+    DIM,
+    KEY,
+    PLAIN,
+    Line,
+    apart,
+    hints,
+    length,
+    line,
+)
+from proftui.tui.place import TIMELINE, Place
+from proftui.tui.query_bar import QueryPrompt
+
+
+class Bar(Canvas):
+    def __init__(
+        self, name: str, painter: Callable[[int], Line], clicked: Callable[[str], object] | None = None
+    ) -> None:
+        super().__init__(name)
+        self._painter, self._clicked = painter, clicked
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        return [self._painter(width)]
+
+    def on_click(self, event: events.Click) -> None:
+        """Reports the text of the segment that was clicked."""
+        edge = 0
+        for segment in self._painter(self.size.width):
+            edge += segment.cell_length
+            if self._clicked and event.x < edge:
+                self._clicked(segment.text)
+                return
+
+
+def header(title: str, facts: Sequence[str], warnings: int, width: int) -> Line:
+    badge = line((f" ! {say_count(warnings, 'warning')} ", BADGE)) if warnings else []
+    left = line(" ", (shorten(safe(title), max((width - length(badge)) // (2 if facts else 1) - 1, 8)), BOLD))
+    for fact in facts:
+        if length(left) + len(fact) + 3 < width - length(badge):
+            left += line((" · ", DIM), fact)
+    return apart(left, badge, width)
+
+
+def tabs(place: Place, width: int) -> Line:
+    views = place.subject.views
+    entries = [(key, name) for key, name in place.tabs.items() if name in views]
+    others = [(":", name) for name in views if name not in place.tabs.values()]
+    current = (
+        [] if place.view in place.tabs.values() else [("t" if place.view == TIMELINE else ":", place.view)]
+    )
+    for shown, gap, letters in (
+        (entries + others, 2, 9),
+        (entries, 2, 9),
+        (entries, 1, 9),
+        (_near(entries, width, current), 1, 9),
+        (entries, 1, 0),
+    ):
+        pieces = line(" ")
+        for key, name in dict.fromkeys(shown + current):
+            if name == place.view:  # its padding takes the spaces around it, so that no tab shifts
+                pieces[-1:] = line(pieces[-1].text[1:], (f" {key} {name} ", CHOSEN), " " * (gap - 1))
+            else:
+                pieces += line((key, KEY), f" {name[:letters]}".rstrip(), " " * gap)
+        if length(pieces) <= width:
+            break
+    return pieces
+
+
+def _near(entries: list[tuple[str, str]], width: int, current: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Where a view without a number needs the room, the last tabs give way."""
+    return entries[: max(width // 8 - 2, 6)] if current else entries
+
+
+def query_line(place: Place, prompt: QueryPrompt | None, width: int) -> Line:
+    sheet, right = place.sheet, line()
+    if place.view != TIMELINE and sheet is not None and sheet.view.uses_measure and not prompt:
+        right = line(("  by ", DIM), MEASURES[sheet.table.request.measure or "self"], (" (m) ", DIM))
+    if prompt:
+        return line((" / ", CHOSEN), " ", prompt.editor.draw(width - 5))
+    if not place.query:
+        return apart(line((" / ", KEY), ("filter: a word, or t=Conv;n!=NAME", DIM)), right, width)
+    return apart(
+        line((" / ", KEY), (shorten(safe(str(place.query)), width - 3 - length(right)), ACCENT)), right, width
+    )
+
+
+def status(places: Sequence[Place], width: int) -> Line:
+    place = places[-1]
+    position = (
+        line((f"  row {place.cursor + 1:,}/{len(place.sheet):,} ", DIM))
+        if place.sheet and place.view != TIMELINE
+        else []
+    )
+    figures = line(_event(place) if place.view == TIMELINE else _selection(place))
+    # The position's width must not move the rest, or every cursor move would repaint it all.
+    room = width - length(figures) - 4 - (2 * len(f"{len(place.sheet):,}") + 8 if place.sheet else 0)
+    crumbs = [places[0].view, *(other.label for other in places[1:])]
+    each = max(room // len(crumbs), 14)
+    crumbs = [
+        *(shorten(safe(crumb), each) for crumb in crumbs[:-1]),
+        shorten(safe(crumbs[-1]), max(each, room // 2)),
+    ]
+    while len(" › ".join(crumbs)) > room and len(crumbs) > 2:
+        crumbs[:2] = ["…"]
+    trail = shorten(" › ".join(crumbs), max(room, 12))
+    return apart(line(" ", (trail, BOLD), "   ", figures), position, width)
+
+
+def _selection(place: Place) -> str:
+    if place.sheet is None or place.view == "summary":
+        return ""
+    totals, measure = place.sheet.totals, place.sheet.table.request.measure
+    if "base_us" in totals:
+        before, after = (say_time(1000 * totals[side]) for side in ("base_us", "new_us"))
+        change = f" ({100 * totals['delta_us'] / totals['base_us']:+.1f}%)" if totals["base_us"] else ""
+        return f"{before} → {after}{change}{'' if place.sheet.table.notes else ' a run'}"
+    words = [say_count(int(totals["count"]), "call")] if "count" in totals and place.view != "memory" else []
+    if "allocated_bytes" in totals:
+        words.append(f"{say_bytes(totals['allocated_bytes'])} allocated")
+    column = "total_us" if "total_us" in totals else "device_us" if measure == "device" else "self_us"
+    if column in totals:
+        words.append(say_time(1000 * totals[column]) + " self" * (column == "self_us" and measure == "total"))
+    if "percent" in totals and words and (measure != "total" or column == "total_us"):
+        words[-1] += (
+            f" ({say_share(round(totals['percent'], 6), 100)} of {'scope' if place.query.only('run', 'time', 'dev', 'rank') else 'all'})"
+        )
+    return ", ".join(words)
+
+
+def _event(place: Place) -> str:
+    if not place.viewport or not (mark := place.viewport.mark):
+        return ""
+    return f"{shorten(safe(mark.name), 30)}  {say_time(mark.end_ns - mark.start_ns)} at {mark.start_ns / 1e6:,.3f} ms"
+
+
+def key_hints(contexts: Collection[str], without: Collection[str], is_top: bool, width: int) -> Line:
+    """Those of the present pane first; those for leaving and for help last, so that they always show."""
+    applying = [key for key in KEYS if key.where in contexts and key.hint and key.action not in without]
+    rank = {"drill": 0, "edit_query": 2, "export": 3, "details": 4}
+    applying.sort(key=lambda key: rank.get(key.action, 5 if key.where in (TABLE, "anywhere") else 1))
+    pairs = [(key.label.replace(" ", ""), key.hint) for key in applying if key.action not in ("back", "help")]
+    tail = hints([("q", "quit" if is_top else "back"), ("?", "help")], width)
+    first = hints([*pairs, ("", "")], width - length(tail) + 1)[:-2]
+    return line(" ", first, tail)
+
+
+def prompt_hints(prompt: QueryPrompt, width: int) -> Line:
+    if not prompt.candidates:
+        keys = [("Tab", "complete"), ("↑", "recall"), ("Enter", "keep"), ("Esc", "cancel")]
+        return line(" ", hints(keys, width), (" t= type  n= name  k= kernel  != not  ~ search", DIM))
+    chosen, pieces = prompt.candidate or 0, line(" ")
+    for place, candidate in list(enumerate(prompt.candidates))[max(chosen - 1, 0) :][:40]:
+        pieces += line(
+            (shorten(safe(candidate), width // 3), CURSOR if place == prompt.candidate else PLAIN), "  "
+        )
+    return pieces

@@ -1,0 +1,168 @@
+"""Boxes over the browser: a text to read, and a list to choose from."""
+
+from collections.abc import Callable, Sequence
+
+from proftui.export.display import safe
+from proftui.export.display import width as cells
+from proftui.tui.canvas import Canvas
+from proftui.tui.editor import Editor
+from proftui.tui.keys import ANYWHERE, KEYS, SECTIONS, TABLE
+from proftui.tui.paint import BOLD, CURSOR, DIM, KEY, Line, beside, fit, hints, line, wrap
+
+_STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10, "ctrl+u": -5, "ctrl+d": 5}
+_LETTER_STEPS = {"k": -1, "j": 1, "space": 10, "g": -(10**6), "G": 10**6}
+
+
+class Dialog:
+    title = ""
+    widest = 76
+    is_open = True
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        """At most `height` lines."""
+        raise NotImplementedError
+
+    def press(self, key: str) -> None:
+        raise NotImplementedError
+
+
+class DialogBox(Canvas):
+    def __init__(self) -> None:
+        super().__init__("dialog")
+        self.dialog: Dialog | None = None
+
+    def place(self, width: int, height: int) -> None:
+        """Centre the box on a screen of this size."""
+        self.display = self.dialog is not None
+        if self.dialog:
+            columns = min(self.dialog.widest + 4, width)
+            rows = min(len(self.dialog.paint(max(columns - 4, 1), max(height - 4, 3))) + 2, height)
+            self.styles.width, self.styles.height = columns, rows
+            self.styles.offset = (width - columns) // 2, (height - rows) // 2
+            self.border_title = self.dialog.title
+            self.redraw()
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        return self.dialog.paint(width, max(height, 3)) if self.dialog else []
+
+
+class Text(Dialog):
+    def __init__(self, title: str, lines: Callable[[int], list[Line]], widest: int = 76) -> None:
+        self.title, self._lines, self.widest, self._top = title, lines, widest, 0
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        lines, room = self._lines(width), height - 2
+        self._top = max(min(self._top, len(lines) - room), 0)
+        scroll = [("↑ ↓", "more")] if len(lines) > room else []
+        return [*lines[self._top : self._top + room], [], hints([*scroll, ("Esc", "close")], width)]
+
+    def press(self, key: str) -> None:
+        step = (_STEPS | _LETTER_STEPS).get(key)
+        self._top += step or 0
+        self.is_open = step is not None
+
+
+def paragraphs(title: str, texts: Sequence[str], bullet: str = "") -> Text:
+    def lines(width: int) -> list[Line]:
+        wrapped = (enumerate(wrap(text, width - len(bullet))) for text in texts)
+        return [
+            line(" " * len(bullet) if place else (bullet, KEY), part)
+            for text in wrapped
+            for place, part in text
+        ]
+
+    return Text(
+        title, lines, widest=max(min(max(cells(safe(text)) for text in texts) + len(bullet), 120), 40)
+    )
+
+
+def help_text(query_keys: dict[str, str], first: str) -> Text:
+    """`first` is the section of keys that applies where the user is."""
+
+    def section(title: str, entries: list[tuple[str, str]]) -> list[Line]:
+        return [line((title, BOLD)), *(line((fit(label, 11), KEY), text) for label, text in entries), []]
+
+    def lines(width: int) -> list[Line]:
+        order = dict.fromkeys((first, TABLE, ANYWHERE, *SECTIONS))
+        keys = [
+            text
+            for where in order
+            for text in section(SECTIONS[where], [(k.label, k.help) for k in KEYS if k.where == where])
+        ]
+        query = section(
+            "Queries, such as t=Conv,Gemm;n!=stem;d>1ms",
+            [
+                ("; ,", "join clauses; join values"),
+                ("= !=", 'is; is not. * and ? are wildcards, "quotes" make literal'),
+                ("~ !~", "search by regular expression, in any case"),
+                ("A & B", "what both keep. t= and n= add up; all else narrows"),
+                ("word", "a type or a name, or else a search for it"),
+                *query_keys.items(),
+                ("", "d>100us  run=warm  run=2..5  time=1.2s..1.3s"),
+            ],
+        )
+        return (beside([keys, query], width) if width >= 140 else keys + query)[:-1]
+
+    return Text("Keys", lines, widest=156)
+
+
+class Menu(Dialog):
+    """Typing narrows the list."""
+
+    def __init__(
+        self,
+        title: str,
+        entries: Sequence[tuple[str, str]],
+        chosen: Callable[[int], object],
+        leave: str = "close",
+    ) -> None:
+        self.title, self._entries, self._chosen, self._leave = title, entries, chosen, leave
+        self._editor, self._cursor = Editor(), 0
+
+    @property
+    def typed(self) -> str:
+        return self._editor.text
+
+    def _matching(self) -> list[int]:
+        typed, names = self._editor.text.lower(), [name.lower() for name, _ in self._entries]
+        return sorted(
+            (n for n, name in enumerate(names) if typed in name), key=lambda n: not names[n].startswith(typed)
+        )
+
+    def paint(self, width: int, height: int) -> list[Line]:
+        matching, room = self._matching(), max(min(height - 3, len(self._entries)), 1)
+        top = self._cursor // room * room
+        longest_about = max(cells(about) for _, about in self._entries)
+        name_room = min(
+            max(cells(safe(name)) for name, _ in self._entries), max(width - longest_about - 4, width // 2)
+        )
+        lines = [line(("› ", KEY), self._editor.draw(width - 2))]
+        for place, number in enumerate(matching[top : top + room], top):
+            name, about = (
+                fit(self._entries[number][0], name_room),
+                fit(self._entries[number][1], max(width - name_room - 4, 0)),
+            )
+            lines.append(
+                line((f"> {name}  {about}", CURSOR))
+                if place == self._cursor
+                else line(f"  {name}  ", (about, DIM))
+            )
+        lines += [[]] * (room + 2 - len(lines))
+        return [
+            *lines,
+            hints([("↑ ↓", "choose"), ("type", "to narrow"), ("Enter", "open"), ("Esc", self._leave)], width),
+        ]
+
+    def press(self, key: str) -> None:
+        matching = self._matching()
+        if key in ("up", "down", "pageup", "pagedown"):
+            self._cursor = max(min(self._cursor + _STEPS[key], len(matching) - 1), 0)
+        elif key == "escape" or (key == "backspace" and not self._editor.text):
+            self.is_open = False
+        elif key == "enter":
+            if matching:
+                self.is_open = False
+                self._chosen(matching[self._cursor])
+        else:
+            self._editor.press(key)
+            self._cursor = 0

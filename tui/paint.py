@@ -1,0 +1,126 @@
+"""Lines of styled text, and the few styles and glyphs that the app draws with.
+
+Only the terminal's own 16 colours and background are used, so the app suits dark and light alike.
+Nothing is told by colour alone.
+"""
+
+import zlib
+from collections.abc import Iterable, Sequence
+
+from rich.cells import chop_cells
+from rich.segment import Segment
+from rich.style import Style
+
+from proftui.export.display import pad, safe, shorten, width
+
+Line = list[Segment]
+Piece = str | tuple[str, Style] | Line
+
+PLAIN, DIM, BOLD = Style(), Style(dim=True), Style(bold=True)
+ACCENT, KEY = Style(color="cyan"), Style(color="cyan", bold=True)
+CURSOR, CHOSEN = Style(reverse=True), Style(color="cyan", reverse=True, bold=True)
+GOOD, BAD = Style(color="green"), Style(color="red")
+BADGE = Style(color="black", bgcolor="yellow", bold=True)
+
+_COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
+_TONES = {
+    **dict.fromkeys(("gemm", "compute"), "green"),
+    **dict.fromkeys(("conv", "attention"), "cyan"),
+    **dict.fromkeys(("nccl", "exposed comm"), "magenta"),
+    **dict.fromkeys(("memcpy", "copies"), "yellow"),
+    "element-wise": "blue",
+}
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_HEIGHTS = " ▁▂▃▄▅▆▇█"
+ASCII = str.maketrans(
+    "▏▎▍▌▋▊▉█▁▂▃▄▅▆▇░▒▓━─│╭╮╰╯┬▲▼▸▾›→←↑↓…·",
+    "|||#####__--==#.:%=-|+++++^v+->><^v~-",
+)
+
+
+def line(*pieces: Piece) -> Line:
+    """Every string on the screen passes through here, which disarms control characters."""
+    segments: Line = []
+    for piece in pieces:
+        if isinstance(piece, list):
+            segments += piece
+        else:
+            text, style = (piece, PLAIN) if isinstance(piece, str) else piece
+            segments.append(Segment(safe(text), style))
+    return segments
+
+
+def length(segments: Line) -> int:
+    return sum(width(segment.text) for segment in segments)
+
+
+def fit(text: str, room: int, *, right: bool = False) -> str:
+    return pad(shorten(safe(text), room), room, right=right)
+
+
+def clip(segments: Line, room: int) -> Line:
+    return Segment.adjust_line_length(segments, max(room, 0), PLAIN)
+
+
+def apart(left: Line, right: Line, room: int) -> Line:
+    """`right` at the right edge; `left` gives way."""
+    return clip(left, room - length(right)) + right
+
+
+def wrap(text: str, room: int) -> list[str]:
+    """At spaces where possible, so that a long C++ name is shown whole too."""
+    room, lines = max(room, 2), [""]
+    for word in safe(text).split(" "):
+        joined = f"{lines[-1]} {word}" if lines[-1] else word
+        if width(joined) <= room:
+            lines[-1] = joined
+        elif width(word) <= room:
+            lines.append(word)
+        else:
+            lines[-1:] = chop_cells(joined, room)
+    return lines
+
+
+def beside(columns: Sequence[list[Line]], room: int, gap: int = 3) -> list[Line]:
+    each = (room - gap * (len(columns) - 1)) // len(columns)
+    rows = range(max(map(len, columns)))
+    return [
+        line(*(clip(column[row] if row < len(column) else [], each + gap) for column in columns))
+        for row in rows
+    ]
+
+
+def bar(share: float, room: int) -> str:
+    whole, part = divmod(round(min(max(share, 0), 1) * room * 8), 8)
+    return pad("█" * whole + _EIGHTHS[part].strip(), room)
+
+
+def chart(values: Iterable[float], rows: int = 1) -> list[str]:
+    """Columns that rise from zero, top row first. Anything above zero shows."""
+    values = list(values)
+    highest = max(values, default=0) or 1
+    levels = [max(round(value / highest * rows * 8), value > 0) for value in values]
+    return [
+        "".join(_HEIGHTS[min(max(level - 8 * row, 0), 8)] for level in levels)
+        for row in reversed(range(rows))
+    ]
+
+
+def tone(name: str | None) -> Style:
+    if name is None:
+        return PLAIN
+    return Style(color=_TONES.get(name) or _COLOURS[zlib.crc32(name.encode()) % len(_COLOURS)])
+
+
+def colour(place: int) -> Style:
+    return Style(color=_COLOURS[place % len(_COLOURS)])
+
+
+def hints(pairs: Sequence[tuple[str, str]], room: int) -> Line:
+    """Keys and what they do. The last always shows; the others for as long as they fit."""
+    *others, last = (line((key, KEY), f" {text}  ") for key, text in pairs)
+    shown: Line = []
+    for hint in others:
+        if length(shown + hint + last) - 2 <= room:
+            shown += hint
+    return shown + last

@@ -1,0 +1,57 @@
+"""A query while it is typed: editing, completion and history."""
+
+from collections.abc import Callable
+from os.path import commonprefix
+
+from proftui.tui.editor import Editor
+
+Completer = Callable[[str], tuple[int, list[str]]]
+
+
+class QueryPrompt:
+    def __init__(self, text: str, history: list[str], complete: Completer) -> None:
+        self.editor, self.original = Editor(text), text
+        self.candidates: list[str] = []
+        self.candidate: int | None = None
+        self._history, self._complete = history, complete
+        self._recalled, self._unsent, self._start = len(history), text, 0
+
+    def press(self, key: str) -> None:
+        if key in ("tab", "shift+tab"):
+            self._next_candidate(1 if key == "tab" else -1)
+            return
+        self.candidates, self.candidate = [], None
+        if key in ("up", "down"):
+            self._recall(-1 if key == "up" else 1)
+        else:
+            self.editor.press(key)
+
+    def _recall(self, step: int) -> None:
+        if self._recalled == len(self._history):
+            self._unsent = self.editor.text
+        entries = [*self._history, self._unsent]
+        while 0 <= self._recalled + step < len(entries):
+            self._recalled += step
+            if entries[self._recalled] != self.editor.text:
+                break
+        self.editor.set(entries[self._recalled])
+
+    def _next_candidate(self, step: int) -> None:
+        """First as far as all candidates agree, as a shell does; then through them one by one."""
+        editor = self.editor
+        if not self.candidates:
+            self._start, found = self._complete(editor.text[: editor.cursor])
+            self.candidates = found if len(found) > 1 else []
+            typed, shared = editor.text[self._start : editor.cursor], commonprefix(found)
+            if len(found) == 1 or (len(shared) > len(typed) and shared.lower().startswith(typed.lower())):
+                editor.replace(self._start, editor.cursor, shared)
+                return
+        if self.candidates:
+            self.candidate = (min(step, 0) if self.candidate is None else self.candidate + step) % len(
+                self.candidates
+            )
+            editor.replace(self._start, editor.cursor, self.candidates[self.candidate])
+
+    def remember(self) -> None:
+        if text := self.editor.text.strip():
+            self._history[:] = [*(entry for entry in self._history if entry != text), text]

@@ -1,0 +1,36 @@
+"""All that a place needs before it can be shown. Runs off the UI thread."""
+
+from dataclasses import replace
+
+from proftui.analysis.selection import Selection
+from proftui.tui import steering
+from proftui.tui.details import card_of_span
+from proftui.tui.place import TIMELINE, Place, Sheet
+
+
+def work_out(place: Place) -> Place:
+    profile = place.subject.profile
+    place.event = None
+    if place.view == TIMELINE and profile:
+        viewport = place.viewport or steering.aim(profile, place.request, of_kernels=False)
+        place.viewport = replace(viewport, picked=viewport.lanes.picked(Selection(profile, place.request)))
+    else:
+        if place.sheet is None or (place.sheet.table.view, place.sheet.request) != (
+            place.view,
+            place.request,
+        ):
+            place.sheet = Sheet(place.subject, place.view, place.request)
+        place.cursor = max(min(place.cursor, len(place.sheet) - 1), 0)
+        if not place.sheet.table.is_ready(place.cursor + Sheet.MARGIN):
+            place.sheet.table.order()
+        named = [clause.ranges[0] for clause in place.query.clauses("id") if not clause.excludes]
+        if (
+            place.view == "kernel"
+            and profile
+            and named
+            and 0 <= named[0][0] == named[0][1] < len(profile.spans)
+        ):
+            place.event = card_of_span(profile, named[0][0], with_kernels=False)
+    _ = place.subject.facts, place.subject.warnings, place.tabs  # the bars must find these ready
+    place.is_ready = True
+    return place
