@@ -24,9 +24,7 @@ def assemble(draft: Draft, reading: Reading) -> Trace:
     draft.spans, threads = _split_off(draft.spans, draft.threads, "thread", trace.THREADS)
     draft.work, kernels = _split_off(draft.work, draft.kernels, "kernel", trace.KERNELS)
     name = pl.col("name").fill_null("(unnamed)")
-    ops = ops.with_columns(
-        name, pl.col("kind").fill_null(Kind.OPERATOR.value), pl.col("op_type").fill_null(name)
-    )
+    ops = ops.with_columns(name, pl.col("kind").fill_null(Kind.OPERATOR.value), pl.col("op_type").fill_null(name))
 
     spans = screen(conform(draft.spans, _DRAFT_SPANS), notices)
     work = screen(conform(draft.work, _DRAFT_WORK), notices, is_work=True)
@@ -40,9 +38,7 @@ def assemble(draft: Draft, reading: Reading) -> Trace:
         runs = runs.sort("start_ns", maintain_order=True)
     memory = conform(draft.memory, trace.MEMORY)
     if len(memory):
-        memory = (
-            memory.filter(pl.col("start_ns") > 0).drop_nulls("bytes").sort("start_ns", maintain_order=True)
-        )
+        memory = memory.filter(pl.col("start_ns") > 0).drop_nulls("bytes").sort("start_ns", maintain_order=True)
 
     firsts = [draft.first_ns, *(frame["start_ns"].min() for frame in (spans, work, runs, memory))]
     first = min((time for time in firsts if isinstance(time, int)), default=0)
@@ -58,9 +54,7 @@ def assemble(draft: Draft, reading: Reading) -> Trace:
             f"events nest over {nesting.MAX_DEPTH} deep, which no program does; check the file"
         ) from None
     spans = spans.hstack([find_runs(spans, runs)])
-    work, kernels = _drop_unused_kernels(
-        work, kernels.with_columns(name, pl.col("is_memory").fill_null(False))
-    )
+    work, kernels = _drop_unused_kernels(work, kernels.with_columns(name, pl.col("is_memory").fill_null(False)))
     work, timings = _link(work, spans, ops, runs)
     _check_launches(spans, ops, work, reading)
     return Trace(
@@ -110,9 +104,7 @@ def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
         if len(merged):
             calls, counted = calls.scatter(merged, 0), counted.clone().scatter(merged, 0)
             orphans = (calls.gather(parents) == 0).arg_true()
-            adoptive = nesting.climb(
-                parents, parents.gather(orphans), lambda reached, _: calls.gather(reached) > 0
-            )
+            adoptive = nesting.climb(parents, parents.gather(orphans), lambda reached, _: calls.gather(reached) > 0)
             parents.scatter(orphans, adoptive)
     # Children that cross one another can add up to more than their parent.
     self_ns = (counted - spread(len(spans), parents, counted)).clip(lower_bound=0)

@@ -51,12 +51,8 @@ def fetch(source: Source) -> Trace | None:
             position += size
         with suppress(OSError):
             path.touch()  # eviction goes by the time of last use
-        about = header["about"] | {
-            "devices": tuple(Device(**device) for device in header["about"]["devices"])
-        }
-        return Trace(
-            source, About(**about), tuple(Notice(**notice) for notice in header["notices"]), **tables
-        )
+        about = header["about"] | {"devices": tuple(Device(**device) for device in header["about"]["devices"])}
+        return Trace(source, About(**about), tuple(Notice(**notice) for notice in header["notices"]), **tables)
     return None
 
 
@@ -68,9 +64,7 @@ def store(trace: Trace) -> None:
         getattr(trace, name).write_ipc(buffer := io.BytesIO(), compression="lz4")
         parts.append(buffer.getbuffer())
     notices = [asdict(notice) for notice in trace.notices]
-    header = orjson.dumps(
-        {"about": asdict(trace.about), "notices": notices, "sizes": [len(p) for p in parts]}
-    )
+    header = orjson.dumps({"about": asdict(trace.about), "notices": notices, "sizes": [len(p) for p in parts]})
     checksum, size = crc32(header), sum(map(len, parts))
     for part in parts:
         checksum = crc32(part, checksum)

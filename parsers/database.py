@@ -35,9 +35,7 @@ class Database:
 
     def columns(self, table: str) -> set[str]:
         """Empty if there is no such table."""
-        return {
-            name for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])
-        }
+        return {name for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
     def column(self, table: str, *names: str) -> str:
         """SQL for the first of `names` that is not null. Versions differ in which columns they have."""
@@ -116,9 +114,7 @@ def tables_of(probe: Probe) -> set[str]:
         except (sqlite3.Error, UnicodeDecodeError) as error:
             _opened[source] = _damage(error)
         except OSError as error:
-            _opened[source] = (
-                f"cannot unpack the database: {error.strerror}; point TMPDIR at a folder with room"
-            )
+            _opened[source] = f"cannot unpack the database: {error.strerror}; point TMPDIR at a folder with room"
     found = _opened[source]
     return set() if isinstance(found, str) else found.tables
 

@@ -25,7 +25,7 @@ class _Decompressor(Protocol):
 def _gzip() -> tuple[_Decompressor, type[Exception]]:
     from isal import igzip_lib
 
-    return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
+    return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), igzip_lib.IsalError  # type: ignore[return-value]
 
 
 def _bzip2() -> tuple[_Decompressor, type[Exception]]:

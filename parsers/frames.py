@@ -42,10 +42,5 @@ def number_rows(frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
 
 def spread(count: int, rows: pl.Series, values: pl.Series) -> pl.Series:
     """A column of `count` integers: the sum of the `values` that go to each row, or 0."""
-    sums = (
-        pl.DataFrame({"row": rows, "value": values})
-        .drop_nulls("row")
-        .group_by("row")
-        .agg(pl.col("value").sum())
-    )
+    sums = pl.DataFrame({"row": rows, "value": values}).drop_nulls("row").group_by("row").agg(pl.col("value").sum())
     return pl.zeros(count, pl.Int64, eager=True).scatter(sums["row"], sums["value"].cast(pl.Int64))

@@ -10,9 +10,7 @@ def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
     """For each piece of work, the `launch` among `launches` with its `correlation`. Zero means none."""
     launches = launches.filter(pl.col("correlation") != 0).select("correlation", "start_ns", "launch")
     if launches["correlation"].n_unique() == len(launches):
-        return work.select("correlation").join(launches, "correlation", "left", maintain_order="left")[
-            "launch"
-        ]
+        return work.select("correlation").join(launches, "correlation", "left", maintain_order="left")["launch"]
     # Traces of several processes, merged into one file, use the same numbers.
     nearest = (
         work.select("correlation", "start_ns")
@@ -31,11 +29,7 @@ def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
 
 def find_owners(launches: pl.Series, parents: pl.Series, is_operator: pl.Series) -> pl.Series:
     """The innermost operator around each launch, or else the launch itself."""
-    return (
-        climb(parents, launches, lambda reached, _: is_operator.gather(reached))
-        .fill_null(launches)
-        .alias("owner")
-    )
+    return climb(parents, launches, lambda reached, _: is_operator.gather(reached)).fill_null(launches).alias("owner")
 
 
 def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
@@ -47,9 +41,7 @@ def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
         return nulls(len(events)).alias("run")
     starts, ends, time = runs["start_ns"], runs["start_ns"] + runs["dur_ns"], events["start_ns"]
     # Of the runs begun so far, the one that lasts longest is the one that may still be going.
-    lasting = pl.select(
-        pl.when(ends == ends.cum_max()).then(pl.int_range(len(runs), dtype=pl.UInt32)).forward_fill()
-    )
+    lasting = pl.select(pl.when(ends == ends.cum_max()).then(pl.int_range(len(runs), dtype=pl.UInt32)).forward_fill())
     run = nulls(1).append(lasting.to_series()).rechunk().gather(starts.search_sorted(time, side="right"))
     if "thread" in events.columns and (starts[1:] < ends[:-1]).any():
         own = (

@@ -40,14 +40,10 @@ def _parse(source: Source, options: LoadOptions, progress: Progress | None) -> T
     try:
         draft = recognise(probe).parse(probe)
         if source.has_changed():
-            reading.notices.say(
-                "the file is still growing: only what it held at first was read; open it again later"
-            )
+            reading.notices.say("the file is still growing: only what it held at first was read; open it again later")
         return assemble(draft, reading)
     except MemoryError:
-        raise reading.refusal(
-            "out of memory; raise the limit, use a bigger machine, or record fewer steps"
-        ) from None
+        raise reading.refusal("out of memory; raise the limit, use a bigger machine, or record fewer steps") from None
 
 
 def recognise(probe: Probe) -> Format:
@@ -59,19 +55,13 @@ def recognise(probe: Probe) -> Format:
 def _why_unknown(probe: Probe) -> InputError:
     reading, text = probe.reading, probe.head.removeprefix(b"\xef\xbb\xbf").strip()
     if not text and reading.source.codec:
-        return reading.refusal(
-            f"the {reading.source.codec.name} stream is empty or damaged; copy the file again"
-        )
+        return reading.refusal(f"the {reading.source.codec.name} stream is empty or damaged; copy the file again")
     if not text:
         return reading.refusal(
             "the file is empty; profilers write at the end, so let the job finish or call end_profiling()"
         )
     if probe.layout and not probe.sample:
-        return reading.refusal(
-            "the list of events is empty or cut short; check that the profiler ran and finished"
-        )
+        return reading.refusal("the list of events is empty or cut short; check that the profiler ran and finished")
     if text.startswith(b"version https://git-lfs"):
         return reading.refusal("this is a Git LFS pointer, not the trace; run `git lfs pull`")
-    return reading.refusal(
-        "not a trace that proftui knows, or cut short before its events; see `proftui --help`"
-    )
+    return reading.refusal("not a trace that proftui knows, or cut short before its events; see `proftui --help`")

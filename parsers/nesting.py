@@ -25,9 +25,7 @@ def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False) -> pl.Data
         spans, length = spans.reverse(), pl.when(length < 0).then(length)
     thread, start = pl.col("thread").cast(pl.Int64), pl.col("start_ns")
     if (spans["thread"].max() or 0) < 1 << 12 and (spans["start_ns"].max() or 0) < 1 << 50:  # type: ignore[operator]
-        return spans.sort(
-            thread * (1 << 50) + start, length, maintain_order=True
-        )  # one key less: twice as fast
+        return spans.sort(thread * (1 << 50) + start, length, maintain_order=True)  # one key less: twice as fast
     return spans.sort(thread, start, length, maintain_order=True)
 
 
@@ -58,9 +56,7 @@ def find_parents(spans: pl.DataFrame, slack_ns: int = 0) -> pl.Series:
     raise TooDeepError
 
 
-def climb(
-    parents: pl.Series, starts: pl.Series, accept: Callable[[pl.Series, pl.Series], pl.Series]
-) -> pl.Series:
+def climb(parents: pl.Series, starts: pl.Series, accept: Callable[[pl.Series, pl.Series], pl.Series]) -> pl.Series:
     """For each of `starts`, the nearest span at or above it that `accept` takes, or null.
 
     `accept` is given the spans reached, and which of the `starts` each was reached from.
@@ -92,9 +88,7 @@ def innermost_at(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
     )
     starts = nulls(len(moments)).scatter(latest["place"], latest["span"])
     ends, times = spans["start_ns"] + spans["dur_ns"], moments["start_ns"]
-    return climb(
-        spans["parent"], starts, lambda reached, places: ends.gather(reached) >= times.gather(places)
-    )
+    return climb(spans["parent"], starts, lambda reached, places: ends.gather(reached) >= times.gather(places))
 
 
 def sum_down(parents: pl.Series, values: pl.Series) -> pl.Series:

@@ -57,9 +57,7 @@ def read_runtimes(path: str) -> dict[str, float]:
     first_lines: dict[str, int] = {}
     for (line, name, cell), time_ns in zip(entries, times, strict=True):
         if not name:
-            raise reading.refusal(
-                f"line {line}: the runtime {cell!r:.40} has no name; name it or remove the row"
-            )
+            raise reading.refusal(f"line {line}: the runtime {cell!r:.40} has no name; name it or remove the row")
         if time_ns is None or time_ns <= 0:
             raise reading.refusal(
                 f"line {line}: the runtime of {name!r:.80} is {f'{cell!r:.40}' if cell else 'missing'}; "

@@ -17,11 +17,9 @@ def screen(events: pl.DataFrame, notices: Notices, *, is_work: bool = False) -> 
     # A zero is "never timed" only where the clock is otherwise far from zero.
     clock_is_far = start.filter(start != 0).min() > 60 * _SECOND
     faults = {
-        "an event with no readable time or duration was left out": dur.is_null()
-        | (start.is_null() & (not is_summary)),
+        "an event with no readable time or duration was left out": dur.is_null() | (start.is_null() & (not is_summary)),
         "an event with a negative duration was left out; it probably never finished": dur < 0,
-        "an event that claims to last over a week was left out": dur // pl.col("calls").fill_null(1)
-        > _ABSURD_NS,
+        "an event that claims to last over a week was left out": dur // pl.col("calls").fill_null(1) > _ABSURD_NS,
         "an event with an impossible timestamp was left out": start.abs() > _LATEST_NS,
         "an event that was never timed (timestamp 0) was left out": (start == 0)
         & ((dur == 0) | is_work)

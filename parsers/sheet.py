@@ -92,9 +92,7 @@ class Table:
             raise self.refusal(self.rows["line"][error.place], str(error)) from None
 
     def _decimal_mark(self) -> str | None:
-        cells = pl.Series(
-            [cell for line in self._sample for cell in self.header.cells(line)], dtype=pl.String
-        )
+        cells = pl.Series([cell for line in self._sample for cell in self.header.cells(line)], dtype=pl.String)
         return decimal_mark(cells) or (None if self.header.delimiter == ";" else ".")
 
     def refusal(self, line: int, cause_and_remedy: str) -> InputError:

@@ -72,11 +72,7 @@ class Header:
             return None
         words = list(_ALIGNED_CELL.finditer(line))
         guesses = [
-            *(
-                cls._titled(split(line, delimiter), delimiter)
-                for delimiter in DELIMITERS
-                if delimiter in line
-            ),
+            *(cls._titled(split(line, delimiter), delimiter) for delimiter in DELIMITERS if delimiter in line),
             cls._titled([word[0] for word in words], None, tuple(word.end() for word in words)),
         ]
         best = max(guesses, key=cls._known_titles)
@@ -105,9 +101,7 @@ def find_headers(lines: pl.Series) -> list[tuple[int, Header]]:
     """Every header, with its place among `lines`."""
     places = (~lines.str.contains(HAS_NUMBER)).arg_true()
     return [
-        (place, header)
-        for place, line in zip(places, lines.gather(places), strict=True)
-        if (header := Header.of(line))
+        (place, header) for place, line in zip(places, lines.gather(places), strict=True) if (header := Header.of(line))
     ]
 
 

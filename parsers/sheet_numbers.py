@@ -121,9 +121,7 @@ def _scale(parts: pl.DataFrame, power: int | None, units: dict[str, int]) -> Num
     ).with_columns(pl.col("point").clip(-1, 40), length=pl.col("digits").str.len_bytes().cast(pl.Int64))
     point, length = pl.col("point"), pl.col("length")
     padded = ("00" + pl.col("digits")).str.pad_end((point + 3).fill_null(0), "0")
-    rounded = padded.str.head(point + 2).cast(pl.Int64, strict=False) + (
-        padded.str.slice(point + 2, 1) >= "5"
-    )
+    rounded = padded.str.head(point + 2).cast(pl.Int64, strict=False) + (padded.str.slice(point + 2, 1) >= "5")
     parts = parts.with_columns(
         value=pl.when(length > 0).then(pl.when(pl.col("sign") == "-").then(-rounded).otherwise(rounded))
     )

@@ -147,6 +147,4 @@ def _spool(pipe: int, progress: Progress | None) -> int:
             spool.flush()
             return os.dup(spool.fileno())
     except OSError as error:
-        raise InputError(
-            f"cannot keep the piped trace: {error.strerror}; point TMPDIR at a folder with room"
-        ) from None
+        raise InputError(f"cannot keep the piped trace: {error.strerror}; point TMPDIR at a folder with room") from None

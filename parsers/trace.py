@@ -34,9 +34,7 @@ FRAME_KINDS = [Kind.MODULE.value, Kind.PYTHON.value, Kind.ASYNC.value]
 LAUNCHING_PROVIDERS = "(?i)^(CUDA|ROCM|Tensorrt|NvTensorRT|MIGraphX|Dml|WebGpu|Js|CANN).*ExecutionProvider"
 """Providers whose nodes return once their work is launched, not once it is done."""
 
-OPS: Columns = dict.fromkeys(
-    ("kind", "name", "op_type", "provider", "shapes", "dtypes", "scalars"), pl.String
-)
+OPS: Columns = dict.fromkeys(("kind", "name", "op_type", "provider", "shapes", "dtypes", "scalars"), pl.String)
 THREADS: Columns = dict.fromkeys(("pid", "tid", "label"), pl.String)
 KERNELS: Columns = {"name": pl.String, "is_memory": pl.Boolean}
 _TIMED: Columns = {"start_ns": pl.Int64, "dur_ns": pl.Int64}

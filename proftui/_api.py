@@ -73,7 +73,7 @@ def load(
     from proftui.analysis.opening import Options
     from proftui.analysis.subjects import Target, open_subject
 
-    target = Target(tuple(map(os.fspath, (path, *more))), None if baseline is None else os.fspath(baseline))
+    target = Target(tuple(os.fspath(each) for each in (path, *more)), None if baseline is None else os.fspath(baseline))
     rules = None if groups is None else Groups.from_file(os.fspath(groups))
     report = Report(open_subject(target, Options(jobs, cache, rules, scheduler)))
     for warning in report.warnings:

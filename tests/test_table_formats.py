@@ -348,8 +348,6 @@ def test_mutations_load_or_are_refused(load, name):
         data = bytearray(sample(name).encode())
         for _ in range(chance.randint(1, 6)):
             place = chance.randrange(len(data))
-            data[place : place + chance.randint(0, 4)] = chance.choice(
-                [b"", b'"', b",", b"\n", b"\xff", b"9" * 20]
-            )
+            data[place : place + chance.randint(0, 4)] = chance.choice([b"", b'"', b",", b"\n", b"\xff", b"9" * 20])
         with suppress(InputError):
             load(bytes(data[: chance.randint(len(data) // 2, 2 * len(data))]))

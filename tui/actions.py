@@ -40,9 +40,7 @@ class Actions(Sharing):
     def next_tab(self, key: int) -> None:
         views = list(
             dict.fromkeys(
-                v
-                for v in (*self.place.tabs.values(), *self.place.subject.views)
-                if v in self.place.subject.views
+                v for v in (*self.place.tabs.values(), *self.place.subject.views) if v in self.place.subject.views
             )
         )
         present = views.index(self.place.view) if self.place.view in views else 0
@@ -51,13 +49,9 @@ class Actions(Sharing):
     def choose_view(self, _: int) -> None:
         subject = self.place.subject
         entries = [(name, subject.catalogue[name].about) for name in subject.views]
-        entries += [(TIMELINE, "events over time, by thread and stream")] * (
-            "timeline" not in self.unavailable()
-        )
+        entries += [(TIMELINE, "events over time, by thread and stream")] * ("timeline" not in self.unavailable())
         entries += [
-            (name, "not in this trace; Enter says why")
-            for name in subject.catalogue
-            if name not in subject.views
+            (name, "not in this trace; Enter says why") for name in subject.catalogue if name not in subject.views
         ]
         self.browser.open(dialogs.Menu("Views", entries, lambda chosen: self.switch_to(entries[chosen][0])))
 
@@ -65,18 +59,14 @@ class Actions(Sharing):
         place = self.place
         self.browser.body.close_full_details()
         if view == TIMELINE:
-            self.browser.go(
-                Place(place.subject, TIMELINE, place.request, TIMELINE), deeper=place.view != TIMELINE
-            )
+            self.browser.go(Place(place.subject, TIMELINE, place.request, TIMELINE), deeper=place.view != TIMELINE)
         elif view not in place.subject.catalogue:
             self.browser.say(f"The {view} view is of one rank: open one from the rank view (6).", BAD)
         elif reason := place.subject.lacks(view):
             self.browser.say(f"No {view} view: {reason}", BAD)
         elif view != place.view:
             self.browser.go(
-                Place(
-                    place.subject, view, Request(place.query, place.request.measure), place.label, place.typed
-                )
+                Place(place.subject, view, Request(place.query, place.request.measure), place.label, place.typed)
             )
 
     def drill(self, _: int) -> None:
@@ -138,21 +128,15 @@ class Actions(Sharing):
 
     def sort_by(self, key: int) -> None:
         grid = self.browser.body.grid
-        if self.place.view != "summary" and (
-            names := [column.name for column in grid.columns_of(self.place)]
-        ):
+        if self.place.view != "summary" and (names := [column.name for column in grid.columns_of(self.place)]):
             present = grid.sorted_by(self.place)
-            self.sort_on(
-                names[(names.index(present) + direction(key)) % len(names) if present in names else 0]
-            )
+            self.sort_on(names[(names.index(present) + direction(key)) % len(names) if present in names else 0])
 
     def sort_on(self, column: str) -> None:
         request = self.place.request
         again = column == self.browser.body.grid.sorted_by(self.place)
         self._reorder(
-            replace(request, reverse=not request.reverse)
-            if again
-            else replace(request, sort=column, reverse=False)
+            replace(request, reverse=not request.reverse) if again else replace(request, sort=column, reverse=False)
         )
 
     def reverse(self, _: int) -> None:
@@ -162,10 +146,8 @@ class Actions(Sharing):
         """Round a ring: all runs, each run, and all but the warm-up."""
         place = self.place
         if not (count := place.subject.run_count):
-            self.browser.say(
-                f"No run view: {place.subject.lacks('run') if 'run' in place.subject.catalogue else 'no rank marks runs'}",
-                BAD,
-            )
+            reason = place.subject.lacks("run") if "run" in place.subject.catalogue else "no rank marks runs"
+            self.browser.say(f"No run view: {reason}", BAD)
             return
         ring = ["", *(f"run={run}" for run in range(count)), *[f"run={WARM}"] * (count > 1)]
         present = str(place.query.only("run"))
@@ -224,9 +206,7 @@ class Actions(Sharing):
             if row in folds.children and (row in folds.open) == (direction(key) < 0):
                 folds.toggle(row)
             else:
-                self._to_branch(
-                    folds.parents[row] if direction(key) < 0 else folds.children.get(row, [row])[0]
-                )
+                self._to_branch(folds.parents[row] if direction(key) < 0 else folds.children.get(row, [row])[0])
 
     def toggle_fold(self, _: int) -> None:
         if branch := self.place.branch:
@@ -261,17 +241,13 @@ class Actions(Sharing):
         if not profile:
             self.browser.say("The timeline is of one rank: open one from the rank view (6).", BAD)
         elif not profile.is_timed:
-            self.browser.say(
-                f"No timeline: {profile.lacking('times', 'this file has totals, not times')}", BAD
-            )
+            self.browser.say(f"No timeline: {profile.lacking('times', 'this file has totals, not times')}", BAD)
         else:
 
             def aim(new: Place) -> None:
                 new.viewport = steering.aim_at_row(profile, place, row)
 
-            self.browser.go(
-                Place(place.subject, TIMELINE, place.request_for(row), TIMELINE), deeper=True, first=aim
-            )
+            self.browser.go(Place(place.subject, TIMELINE, place.request_for(row), TIMELINE), deeper=True, first=aim)
 
     @property
     def _viewport(self) -> Viewport:

@@ -124,7 +124,8 @@ class ProftuiApp(App[None]):
         entries = [
             (
                 found.path,
-                f"{found.format:<14} {found.size / 1e6:>9,.1f} MB  {datetime.fromtimestamp(found.modified):%Y-%m-%d %H:%M}",
+                f"{found.format:<14} {found.size / 1e6:>9,.1f} MB  "
+                f"{datetime.fromtimestamp(found.modified):%Y-%m-%d %H:%M}",
             )
             for found in self._choices
         ]
@@ -146,9 +147,7 @@ class ProftuiApp(App[None]):
         """Keys are taken here, one by one in order, and not through focus and bubbling."""
         if isinstance(event, events.Key):
             self._press(
-                event.character
-                if event.is_printable and event.character and event.key != "space"
-                else event.key
+                event.character if event.is_printable and event.character and event.key != "space" else event.key
             )
         elif isinstance(event, events.Paste):
             if self.browser and self.browser.takes_text:

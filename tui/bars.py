@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from textual import events
 
 from proftui.analysis.numbers import say_bytes, say_count, say_share, say_time
+from proftui.analysis.query import SCOPE_KEYS
 from proftui.analysis.request import MEASURES
+from proftui.analysis.views.tree import weight_column
 from proftui.export.display import safe, shorten
 from proftui.tui.canvas import Canvas
 from proftui.tui.keys import KEYS, TABLE
@@ -20,6 +22,7 @@ from proftui.tui.paint import (
     PLAIN,
     Line,
     apart,
+    familiar,
     hints,
     length,
     line,
@@ -61,9 +64,7 @@ def tabs(place: Place, width: int) -> Line:
     views = place.subject.views
     entries = [(key, name) for key, name in place.tabs.items() if name in views]
     others = [(":", name) for name in views if name not in place.tabs.values()]
-    current = (
-        [] if place.view in place.tabs.values() else [("t" if place.view == TIMELINE else ":", place.view)]
-    )
+    current = [] if place.view in place.tabs.values() else [("t" if place.view == TIMELINE else ":", place.view)]
     for shown, gap, letters in (
         (entries + others, 2, 9),
         (entries, 2, 9),
@@ -90,14 +91,14 @@ def _near(entries: list[tuple[str, str]], width: int, current: list[tuple[str, s
 def query_line(place: Place, prompt: QueryPrompt | None, width: int) -> Line:
     sheet, right = place.sheet, line()
     if place.view != TIMELINE and sheet is not None and sheet.view.uses_measure and not prompt:
-        right = line(("  by ", DIM), MEASURES[sheet.table.request.measure or "self"], (" (m) ", DIM))
+        measure = sheet.table.request.measure or "self"
+        measure = "total" if place.view == "tree" and measure == "self" else measure  # a tree counts children
+        right = line(("  by ", DIM), MEASURES[measure], (" (m) ", DIM))
     if prompt:
         return line((" / ", CHOSEN), " ", prompt.editor.draw(width - 5))
     if not place.query:
         return apart(line((" / ", KEY), ("filter: a word, or t=Conv;n!=NAME", DIM)), right, width)
-    return apart(
-        line((" / ", KEY), (shorten(safe(str(place.query)), width - 3 - length(right)), ACCENT)), right, width
-    )
+    return apart(line((" / ", KEY), (shorten(safe(str(place.query)), width - 3 - length(right)), ACCENT)), right, width)
 
 
 def status(places: Sequence[Place], width: int) -> Line:
@@ -126,6 +127,9 @@ def _selection(place: Place) -> str:
     if place.sheet is None or place.view == "summary":
         return ""
     totals, measure = place.sheet.totals, place.sheet.table.request.measure
+    if place.view == "tree" and place.shows_flame and (row := place.row):
+        time = say_time(1000 * (row[weight_column(measure)] or 0))
+        return f"{shorten(safe(familiar(row['name'])), 36)}  {time} ({say_share(row['percent'] or 0, 100)})"
     if "base_us" in totals:
         before, after = (say_time(1000 * totals[side]) for side in ("base_us", "new_us"))
         change = f" ({100 * totals['delta_us'] / totals['base_us']:+.1f}%)" if totals["base_us"] else ""
@@ -137,9 +141,8 @@ def _selection(place: Place) -> str:
     if column in totals:
         words.append(say_time(1000 * totals[column]) + " self" * (column == "self_us" and measure == "total"))
     if "percent" in totals and words and (measure != "total" or column == "total_us"):
-        words[-1] += (
-            f" ({say_share(round(totals['percent'], 6), 100)} of {'scope' if place.query.only('run', 'time', 'dev', 'rank') else 'all'})"
-        )
+        whole = "scope" if place.query.only(*SCOPE_KEYS) else "all"
+        words[-1] += f" ({say_share(round(totals['percent'], 6), 100)} of {whole})"
     return ", ".join(words)
 
 
@@ -166,7 +169,5 @@ def prompt_hints(prompt: QueryPrompt, width: int) -> Line:
         return line(" ", hints(keys, width), (" t= type  n= name  k= kernel  != not  ~ search", DIM))
     chosen, pieces = prompt.candidate or 0, line(" ")
     for place, candidate in list(enumerate(prompt.candidates))[max(chosen - 1, 0) :][:40]:
-        pieces += line(
-            (shorten(safe(candidate), width // 3), CURSOR if place == prompt.candidate else PLAIN), "  "
-        )
+        pieces += line((shorten(safe(candidate), width // 3), CURSOR if place == prompt.candidate else PLAIN), "  ")
     return pieces

@@ -23,9 +23,7 @@ class Body(Vertical):
         self.summary, self.plot, self.grid, self.flame = Summary(), MemoryPlot(), Grid(), Flame()
         self.event, self.details = DetailsPane("event"), DetailsPane("details")
         self.timeline, self.strip = Timeline("timeline"), Timeline("strip")
-        self._main = Vertical(
-            self.summary, self.plot, self.grid, self.event, self.flame, self.timeline, id="main"
-        )
+        self._main = Vertical(self.summary, self.plot, self.grid, self.event, self.flame, self.timeline, id="main")
         self._details_toggled = False
         self._followed: tuple[object, ...] = ()
         self._followers = Background(self, lambda error: None)
@@ -84,9 +82,8 @@ class Body(Vertical):
             self.event: is_table and place.event is not None,
             self.flame: is_flame,
             self.timeline: view == TIMELINE,
-            self.details: self.details_fill_it
-            or (self._is_wide and not self._details_toggled and view != "summary"),
-            self.strip: is_table
+            self.details: self.details_fill_it or (self._is_wide and not self._details_toggled and view != "summary"),
+            self.strip: (is_table or view == "summary")
             and height >= _TALL
             and not self.details_fill_it
             and bool(profile and profile.is_timed),

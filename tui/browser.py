@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from rich.style import Style
 from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -16,7 +17,7 @@ from proftui.tui.background import Background
 from proftui.tui.body import Body
 from proftui.tui.dialogs import Dialog, DialogBox
 from proftui.tui.grid import Grid
-from proftui.tui.paint import BAD, BOLD, DIM, GOOD, Line, Style, fit, line
+from proftui.tui.paint import BAD, BOLD, DIM, GOOD, Line, fit, line
 from proftui.tui.place import TIMELINE, Place
 from proftui.tui.query_bar import QueryPrompt
 from proftui.tui.session import Session
@@ -40,12 +41,12 @@ class Browser(Widget):
         self._waiting_keys: list[str] = []
         self._before_prompt, self._fallback = first, [first]
         self._bars = [
-            bars.Bar("header", self._header, lambda text: text.startswith(" ! ") and self.press("!")),
+            bars.Bar("header", self._header, lambda text: self._click("!" * text.startswith(" ! "))),
             bars.Bar("tabs", lambda width: bars.tabs(self.place, width), self._tab_clicked),
             bars.Bar(
                 "query",
                 lambda width: bars.query_line(self.place, self.prompt, width),
-                lambda _: self.prompt or self.press("/"),
+                lambda _: self._click("/"),
             ),
             bars.Bar("status", self._status),
             bars.Bar("hints", self._hints),
@@ -77,11 +78,7 @@ class Browser(Widget):
 
     def press(self, key: str) -> None:
         """Keys that need a table which is not there yet wait for it, in order, so typing ahead is safe."""
-        if (
-            self._waiting_keys
-            and key in ("q", "escape", "backspace")
-            and self.tables.seconds > _PATIENCE_SECONDS
-        ):
+        if self._waiting_keys and key in ("q", "escape", "backspace") and self.tables.seconds > _PATIENCE_SECONDS:
             self._waiting_keys.clear()
         self._waiting_keys.append(key)
         self._take_keys()
@@ -122,7 +119,7 @@ class Browser(Widget):
             return work_out(ready)
 
         self.tables.start(work, self._arrived)
-        self.set_timer(_SAY_WORKING_SECONDS, lambda: self.tables.busy and self.redraw())
+        self.set_timer(_SAY_WORKING_SECONDS, self.redraw)
 
     def _arrived(self, place: Place) -> None:
         place.typed, self.places[-1] = self.place.typed, place
@@ -177,9 +174,7 @@ class Browser(Widget):
             self._message = f"At {error.position + 1}: {error.problem}", BAD
             return False
         self._message = (
-            (f"Nothing has exactly that name, so searching for {' '.join(searches)}", DIM)
-            if searches
-            else None
+            (f"Nothing has exactly that name, so searching for {' '.join(searches)}", DIM) if searches else None
         )
         if str(query) != str(self.place.query):
             self.go(replace(self.place, request=self.place.request.with_query(query), cursor=0, top=0))
@@ -219,6 +214,10 @@ class Browser(Widget):
             return bars.prompt_hints(self.prompt, width)
         is_top = len(self.places) == 1 and not self.body.details_fill_it and not self.session.has_list
         return bars.key_hints(self.body.contexts(self.place), self._actions.unavailable(), is_top, width)
+
+    def _click(self, key: str) -> None:
+        if key and not self.takes_text:
+            self.press(key)
 
     def _tab_clicked(self, text: str) -> None:
         word = text.split()[-1] if text.strip() else ""

@@ -13,22 +13,31 @@ from proftui.export.display import safe, width
 
 GAP = 2
 _HEADINGS = {
-    **{"op_type": "Type", "short_name": "Kernel", "count": "Calls", "call_num": "Calls", "dur": "Total"},
-    **{"percent": "% all", "node_percent": "% nodes", "delta_percent": "Change %", "delta_us": "Change"},
-    **{"device_total_us": "Dev total", "tflops": "TFLOPS", "gb_per_s": "GB/s", "utilization": "Busy %"},
-    **{"exposed_comm_us": "Exposed", "mm_conv_us": "MM+conv", "memory_us": "Copies", "host": "Host was in"},
-    **{
-        "base_count": "Base calls",
-        "new_count": "New calls",
-        "coverage_percent": "Coverage %",
-        "device": "Dev",
-    },
-    **{
-        "spread_percent": "Spread %",
-        "slowest_rank": "Slowest",
-        "min_rank_us": "Least",
-        "max_rank_us": "Most",
-    },
+    "op_type": "Type",
+    "short_name": "Kernel",
+    "count": "Calls",
+    "call_num": "Calls",
+    "dur": "Total",
+    "percent": "% all",
+    "node_percent": "% nodes",
+    "delta_percent": "Change %",
+    "delta_us": "Change",
+    "device_total_us": "Dev total",
+    "tflops": "TFLOPS",
+    "gb_per_s": "GB/s",
+    "utilization": "Busy %",
+    "exposed_comm_us": "Exposed",
+    "mm_conv_us": "MM+conv",
+    "memory_us": "Copies",
+    "host": "Host was in",
+    "base_count": "Base calls",
+    "new_count": "New calls",
+    "coverage_percent": "Coverage %",
+    "device": "Dev",
+    "spread_percent": "Spread %",
+    "slowest_rank": "Slowest",
+    "min_rank_us": "Least",
+    "max_rank_us": "Most",
 }
 _OF_ONE_EVENT = ("mean_us", "p50_us", "p95_us", "max_us")
 _IDENTIFIERS = ("run", "id", "rank", "slowest_rank", "device", "pid", "tid")
@@ -62,9 +71,7 @@ class Column:
 
 
 def heading(name: str) -> str:
-    return (
-        _HEADINGS.get(name) or name.removesuffix("_us").removesuffix("_bytes").replace("_", " ").capitalize()
-    )
+    return _HEADINGS.get(name) or name.removesuffix("_us").removesuffix("_bytes").replace("_", " ").capitalize()
 
 
 def _is_time(name: str) -> bool:
@@ -101,16 +108,15 @@ def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
     return "", plain
 
 
-def candidates(
-    table: Table, view: View[Any], readable: Callable[[pl.DataFrame], pl.DataFrame]
-) -> list[Column]:
+def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame], pl.DataFrame]) -> list[Column]:
     """The columns that say something about these rows, most important first."""
     rows, measure = table.rows, f"{table.request.measure}_us"
     wanted = [measure if name == BY_MEASURE else name for name in view.screen]
     if view.name == "tree" and measure == "device_us":
         wanted.insert(1, "device_total_us")
     wanted.insert(1, table.request.sort or wanted[0])
-    sample, columns = readable(table.window(0, _SAMPLE_ROWS)), []
+    sample = readable(table.window(0, _SAMPLE_ROWS))
+    columns: list[Column] = []
     if view.name == "node" and _differ_only_in_shapes(sample):
         wanted.insert(0, "shapes")
         wanted.append(wanted.pop(wanted.index("name")))
@@ -120,9 +126,7 @@ def candidates(
         unit, text = _format(name, view.per_event)
         is_number = rows[name].dtype.is_numeric()
         values = (
-            [number(rows[name].min()), number(rows[name].max())]
-            if is_number
-            else sample[name].drop_nulls().to_list()
+            [number(rows[name].min()), number(rows[name].max())] if is_number else sample[name].drop_nulls().to_list()
         )
         title = heading(name) + unit
         room = max([len(title) + 1, *(width(safe(text(value))) for value in values)])
@@ -144,11 +148,15 @@ def _says_nothing(rows: pl.DataFrame, sample: pl.DataFrame, name: str) -> bool:
     return name in ("kind", "device", "provider") and len(sample) == len(rows) and sample[name].n_unique() == 1
 
 
-def lay_out(columns: Sequence[Column], room: int, has_bar: bool, skip: int, least_name: int = 0) -> tuple[list[Column], int]:
+def lay_out(
+    columns: Sequence[Column], room: int, has_bar: bool, skip: int, least_name: int = 0
+) -> tuple[list[Column], int]:
     """Those that fit, in reading order, and the room for the bar. Minor columns go before names are squeezed."""
     name, *others = columns
     others = others[:1] + others[1 + skip :]
-    wanted = {column.name: min(column.width, _WIDEST_TEXT) for column in others} | {name.name: max(name.width, least_name)}
+    wanted = {column.name: min(column.width, _WIDEST_TEXT) for column in others} | {
+        name.name: max(name.width, least_name)
+    }
     widths = {name.name: min(wanted[name.name], _SQUEEZED_NAME, room // 2)}
     left = room - widths[name.name] - (_BAR_ROOM[0] + 1) * has_bar
 
@@ -165,12 +173,12 @@ def lay_out(columns: Sequence[Column], room: int, has_bar: bool, skip: int, leas
 
     for column in others[:_MAJOR]:
         add(column)
-    for column in list(widths):
-        widen(column, max(room * 2 // 5, _FAIR_NAME, least_name) if column == name.name else room // 4)
+    for placed in widths:
+        widen(placed, max(room * 2 // 5, _FAIR_NAME, least_name) if placed == name.name else room // 4)
     for column in others[_MAJOR:]:
         add(column)
-    for column in widths:
-        widen(column, room)
+    for placed in widths:
+        widen(placed, room)
     bar_room = max(min(_BAR_ROOM[0] + left, max(_BAR_ROOM[1], room // 6)), 0) * has_bar
 
     def reading_order(column: Column) -> tuple[int, int]:

@@ -32,9 +32,7 @@ def card_of_row(place: Place, row: Row) -> Card:
     shown = {name: value for name, value in row.items() if value is not None and not name.startswith("_")}
     title = shown.pop(first, "")
     title = title if isinstance(title, str) else f"{first} {title}"
-    pairs = [
-        (isinstance(v, str), (heading(name), spelled_out(name, v))) for name, v in shown.items() if v != title
-    ]
+    pairs = [(isinstance(v, str), (heading(name), spelled_out(name, v))) for name, v in shown.items() if v != title]
     return Card(
         title,
         [pair for is_text, pair in pairs if is_text],
@@ -50,9 +48,7 @@ def card_of_event(place: Place) -> Card | None:
     figures = _times(mark.start_ns, mark.end_ns - mark.start_ns)
     if table == "work":
         name = profile.kernels["name"][profile.work["kernel"][mark.row]]
-        return Card(
-            name, [("Group", mark.tone or "")], figures, analysis.of_kernels(profile, Request(), mark.row)
-        )
+        return Card(name, [("Group", mark.tone or "")], figures, analysis.of_kernels(profile, Request(), mark.row))
     return card_of_span(profile, mark.row) if table == "span" else Card(mark.name, [], figures, Details())
 
 
@@ -60,9 +56,7 @@ def card_of_span(profile: Profile, span: int, with_kernels: bool = True) -> Card
     event = profile.spans.row(span, named=True)
     op = profile.ops.row(event["op"], named=True)
     details = analysis.of_operators(profile, Request(Query() & f"id={span}"))
-    texts = [
-        (label, op[column]) for label, column in (("Shapes", "shapes"), ("Types", "dtypes")) if op[column]
-    ]
+    texts = [(label, op[column]) for label, column in (("Shapes", "shapes"), ("Types", "dtypes")) if op[column]]
     figures = _times(event["start_ns"], event["dur_ns"])
     return Card(op["name"], texts, figures, details if with_kernels else replace(details, related=None))
 
@@ -116,9 +110,7 @@ def _lines(card: Card, room: int) -> list[Line]:
 
 
 def _pairs(pairs: Pairs, room: int) -> list[Line]:
-    label_room = min(
-        max((cells(safe(label)) for label, _ in pairs), default=0), max(_LABEL_ROOM, room // 3), room // 2
-    )
+    label_room = min(max((cells(safe(label)) for label, _ in pairs), default=0), max(_LABEL_ROOM, room // 3), room // 2)
     lines = []
     for label, value in pairs:
         cut = value if len(value) <= _LONGEST_VALUE else value[:_LONGEST_VALUE] + "…"

@@ -65,15 +65,9 @@ class Text(Dialog):
 def paragraphs(title: str, texts: Sequence[str], bullet: str = "") -> Text:
     def lines(width: int) -> list[Line]:
         wrapped = (enumerate(wrap(text, width - len(bullet))) for text in texts)
-        return [
-            line(" " * len(bullet) if place else (bullet, KEY), part)
-            for text in wrapped
-            for place, part in text
-        ]
+        return [line(" " * len(bullet) if place else (bullet, KEY), part) for text in wrapped for place, part in text]
 
-    return Text(
-        title, lines, widest=max(min(max(cells(safe(text)) for text in texts) + len(bullet), 120), 40)
-    )
+    return Text(title, lines, widest=max(min(max(cells(safe(text)) for text in texts) + len(bullet), 120), 40))
 
 
 def help_text(query_keys: dict[str, str], first: str) -> Text:
@@ -133,9 +127,7 @@ class Menu(Dialog):
         matching, room = self._matching(), max(min(height - 3, len(self._entries)), 1)
         top = self._cursor // room * room
         longest_about = max(cells(about) for _, about in self._entries)
-        name_room = min(
-            max(cells(safe(name)) for name, _ in self._entries), max(width - longest_about - 4, width // 2)
-        )
+        name_room = min(max(cells(safe(name)) for name, _ in self._entries), max(width - longest_about - 4, width // 2))
         lines = [line(("› ", KEY), self._editor.draw(width - 2))]
         for place, number in enumerate(matching[top : top + room], top):
             name, about = (
@@ -143,9 +135,7 @@ class Menu(Dialog):
                 fit(self._entries[number][1], max(width - name_room - 4, 0)),
             )
             lines.append(
-                line((f"> {name}  {about}", CURSOR))
-                if place == self._cursor
-                else line(f"  {name}  ", (about, DIM))
+                line((f"> {name}  {about}", CURSOR)) if place == self._cursor else line(f"  {name}  ", (about, DIM))
             )
         lines += [[]] * (room + 2 - len(lines))
         return [

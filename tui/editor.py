@@ -53,6 +53,4 @@ class Editor:
             while before and width(before) > room - 2:
                 before = before[1:]
             before = "…" + before
-        return line(
-            before, (self.text[self.cursor : self.cursor + 1] or " ", CURSOR), self.text[self.cursor + 1 :]
-        )
+        return line(before, (self.text[self.cursor : self.cursor + 1] or " ", CURSOR), self.text[self.cursor + 1 :])

@@ -38,8 +38,7 @@ class ExportDialog(Dialog):
     ) -> None:
         self._view, self._rows, self._views, self._inputs, self._chosen = view, rows, views, inputs, chosen
         self._stem = (
-            re.sub(r"[^\w.]+", "-", _TRACE_SUFFIXES.sub("", title.partition(" vs ")[0])).strip("-.")[:100]
-            or "trace"
+            re.sub(r"[^\w.]+", "-", _TRACE_SUFFIXES.sub("", title.partition(" vs ")[0])).strip("-.")[:100] or "trace"
         )
         self._field, self._format, self._everything = _PATH, "csv", False
         self._path = Editor(self._suggestion)
@@ -56,10 +55,7 @@ class ExportDialog(Dialog):
 
         def choices(labels: Sequence[str], chosen: int) -> Line:
             return line(
-                *(
-                    (f"[{text}]", CHOSEN) if n == chosen else (f" {text} ", PLAIN)
-                    for n, text in enumerate(labels)
-                )
+                *((f"[{text}]", CHOSEN) if n == chosen else (f" {text} ", PLAIN) for n, text in enumerate(labels))
             )
 
         scopes = (
@@ -70,9 +66,7 @@ class ExportDialog(Dialog):
             row(
                 _PATH,
                 "Path",
-                self._path.draw(width - 10)
-                if self._field == _PATH
-                else line(fit(self._path.text, width - 10)),
+                self._path.draw(width - 10) if self._field == _PATH else line(fit(self._path.text, width - 10)),
             ),
             row(_FORMAT, "Format", choices(_LABELS, FILE_FORMATS.index(self._format))),
             row(_SCOPE, "Rows", choices(scopes, self._everything)),
@@ -80,9 +74,7 @@ class ExportDialog(Dialog):
         keys = [("Enter", "write"), ("↑ ↓", "field"), ("← →", "choose"), ("Esc", "cancel")]
         if self._in_the_way:
             others = f" and {len(self._in_the_way) - 1} more exist" if self._in_the_way[1:] else " exists"
-            note = [
-                line((text, BOLD + BAD)) for text in wrap(f"{self._in_the_way[0]}{others}. Overwrite?", width)
-            ]
+            note = [line((text, BOLD + BAD)) for text in wrap(f"{self._in_the_way[0]}{others}. Overwrite?", width)]
             keys = [("y", "overwrite"), ("n", "keep it")]
         elif self._problem:
             note = [line((text, BAD)) for text in wrap(self._problem, width)]
@@ -116,9 +108,7 @@ class ExportDialog(Dialog):
             self._field = (self._field + (1 if key in ("down", "tab") else -1)) % 3
         elif self._field == _PATH:
             self._path.press(key)
-            self._format = (
-                format_of(self._path.text) if "." in os.path.basename(self._path.text) else self._format
-            )
+            self._format = format_of(self._path.text) if "." in os.path.basename(self._path.text) else self._format
         elif key in ("left", "right", "space", "h", "l"):
             self._choose(-1 if key in ("left", "h") else 1)
 

@@ -1,8 +1,10 @@
 """The tree as a flame graph, callers on top."""
 
+from rich.style import Style
+
 from proftui.tui.canvas import Canvas
 from proftui.tui.folds import Folds
-from proftui.tui.paint import CURSOR, DIM, Line, Style, fit, line, tone
+from proftui.tui.paint import CURSOR, DIM, Line, block_label, line, tone
 from proftui.tui.place import Place
 
 _SELECTED = Style(reverse=True, bold=True, underline=True)
@@ -22,16 +24,16 @@ class Flame(Canvas):
         root = place.flame_root if place.flame_root in path else None
         level = [(root, 1.0, width - 2.0)]
         level = level if root is not None else _below(folds, level)
-        lines = []
+        lines: list[Line] = []
         depth = len(path) - 1 - (path.index(root) if root is not None else 0)
         while level and len(lines) < max(height, depth + height // 3):
             row_line, x = line(), 0
             for row, start, size in level:
                 left, right = max(round(start), x), round(start + size)
                 if row is not None and (right > left or row == selected):
-                    name = names[row].removeprefix("nn.Module: ")
+                    name = names[row]
                     style = _SELECTED if row == selected else tone(name) + CURSOR
-                    text = (">" if row == selected else "▏") + fit(name, max(right - left - 1, 0))
+                    text = (">" if row == selected else "▏") + block_label(name, right - left - 1)
                     row_line += line(" " * (left - x), (text, style))
                     x = max(right, left + 1)
             lines.append(row_line)
@@ -47,9 +49,7 @@ def _path(folds: Folds, row: int | None) -> list[int]:
     return path[::-1]
 
 
-def _below(
-    folds: Folds, level: list[tuple[int | None, float, float]]
-) -> list[tuple[int | None, float, float]]:
+def _below(folds: Folds, level: list[tuple[int | None, float, float]]) -> list[tuple[int | None, float, float]]:
     """The children of each (row, start, width), side by side beneath it."""
     blocks: list[tuple[int | None, float, float]] = []
     for row, start, size in level:

@@ -17,9 +17,7 @@ class Folds:
         for row, parent in enumerate(self.parents):
             self.children.setdefault(parent, []).append(row)
         largest = max(self.shares, default=0)
-        self.open = {
-            row for row, share in enumerate(self.shares) if share * 100 >= _OPEN_AT_FIRST * largest > 0
-        }
+        self.open = {row for row, share in enumerate(self.shares) if share * 100 >= _OPEN_AT_FIRST * largest > 0}
         self.visible: list[int] = []
         self._list()
 

@@ -1,5 +1,6 @@
 """The table. It draws only its visible rows, so their number does not matter."""
 
+from rich.style import Style
 from textual import events
 from textual.message import Message
 
@@ -17,8 +18,8 @@ from proftui.tui.paint import (
     KEY,
     PLAIN,
     Line,
-    Style,
     bar,
+    familiar,
     fit,
     line,
     tone,
@@ -87,17 +88,11 @@ class Grid(Canvas):
             descending = table.descending if table.sort else column.is_number != place.request.reverse
             arrow = ("▼" if descending else "▲") * is_sorted
             title = arrow + column.heading if column.is_number else column.heading + arrow
-            pieces += line(
-                (fit(title, column.width, right=column.is_number), KEY if is_sorted else BOLD), " " * GAP
-            )
+            pieces += line((fit(title, column.width, right=column.is_number), KEY if is_sorted else BOLD), " " * GAP)
         return pieces
 
     def columns_of(self, place: Place) -> list[Column]:
-        return (
-            []
-            if place.sheet is None
-            else _layout(place, place.sheet, self.size.width or self.app.size.width)[0]
-        )
+        return [] if place.sheet is None else _layout(place, place.sheet, self.size.width or self.app.size.width)[0]
 
     @staticmethod
     def sorted_by(place: Place) -> str | None:
@@ -108,8 +103,16 @@ class Grid(Canvas):
         pieces = line(" ")
         for column in self.shown:
             value = row[column.name]
-            text = fit("" if value is None else column.text(value), column.width, right=column.is_number)
-            pieces += line((text + " " * (1 if column is self.shown[-1] else GAP), _style(column, row)))
+            text = "" if value is None else column.text(value)
+            if column.name == "shapes" and len(text) > column.width:  # the first inputs matter most
+                text = text[: column.width - 1] + "…"
+            text = fit(text, column.width, right=column.is_number)
+            pieces += line(
+                (
+                    text + " " * (1 if column is self.shown[-1] else GAP),
+                    _style(column, row, column is self.shown[0]),
+                )
+            )
         share = (row[sheet.bar] or 0) / sheet.longest_bar if sheet.bar and sheet.longest_bar else 0
         return pieces + line((bar(share, bar_room), _STATUS_STYLES.get(row.get("status", ""), ACCENT)))
 
@@ -130,7 +133,7 @@ def _layout(place: Place, sheet: Sheet, width: int) -> tuple[list[Column], int]:
     return lay_out(sheet.columns, width - 2, bool(sheet.bar), place.skipped_columns, least_name)
 
 
-def _style(column: Column, row: Row) -> Style:
+def _style(column: Column, row: Row, is_first: bool) -> Style:
     value = row[column.name]
     if column.name in ("status", "delta_us", "delta_percent"):
         return _STATUS_STYLES[row["status"]]
@@ -140,7 +143,7 @@ def _style(column: Column, row: Row) -> Style:
         return BAD
     if column.name == "name" and "depth" in row:
         return {"python": DIM, "kernel": GOOD, "module": BOLD, "annotation": BOLD}.get(row["kind"], PLAIN)
-    return DIM if column.name in _QUIET or (column.is_number and value == 0) else PLAIN
+    return DIM if (column.name in _QUIET and not is_first) or (column.is_number and value == 0) else PLAIN
 
 
 def _indented(rows: list[dict[str, object]], folds: Folds, top: int, room: int) -> list[dict[str, object]]:
@@ -151,22 +154,18 @@ def _indented(rows: list[dict[str, object]], folds: Folds, top: int, room: int) 
     for row, depth, number in zip(rows, depths, folds.visible[top:], strict=False):
         sign = "  " if not row["_children"] else "▾ " if number in folds.open else "▸ "
         lead = " " * min((depth - low) * step, room // 2) + sign
-        row["name"] = lead + fit(str(row["name"]).removeprefix("nn.Module: "), max(room - len(lead), 1))
+        row["name"] = lead + fit(familiar(str(row["name"])), max(room - len(lead), 1))
     return rows
 
 
 def _why_empty(place: Place) -> list[str]:
     if not place.query:
         return [
-            "The device is never idle between its kernels."
-            if place.view == "gap"
-            else "This trace has no such rows."
+            "The device is never idle between its kernels." if place.view == "gap" else "This trace has no such rows."
         ]
     reasons = ["Nothing matches the query. Press / to change it, or Esc to go back."]
     if place.view in ("kernel", "group") and place.query.clauses("t", "n", ""):
-        reasons.append(
-            "t= and n= pick the kernels that an operator launched itself; in=NAME adds its children's."
-        )
+        reasons.append("t= and n= pick the kernels that an operator launched itself; in=NAME adds its children's.")
     elif any(clause.adds for clause in place.query.clauses()):
         reasons.append("= wants the whole name, and ~ searches: t~conv. Tab completes.")
     return reasons

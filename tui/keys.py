@@ -28,9 +28,7 @@ class Key:
     """Whether it must wait for a table that is still being worked out. Other keys cancel that work."""
 
 
-def _key(
-    where: str, keys: str, action: str, label: str, help: str, hint: str = "", waits: bool = True
-) -> Key:
+def _key(where: str, keys: str, action: str, label: str, help: str, hint: str = "", waits: bool = True) -> Key:
     return Key(where, tuple(keys.split()), action, label, help, hint, waits)
 
 
@@ -43,9 +41,7 @@ KEYS = (
     _key(TREE, "x", "hottest_path", "x", "follow the hottest path", "hottest"),
     _key(TREE, "v", "flame", "v", "flame graph, and back", "flame"),
     _key(TREE, "p", "python_frames", "p", "hide or show Python frames", "python", False),
-    _key(
-        DETAILS, "up down k j", "scroll_details", "↑ ↓", "scroll, where the details fill the screen", "scroll"
-    ),
+    _key(DETAILS, "up down k j", "scroll_details", "↑ ↓", "scroll, where the details fill the screen", "scroll"),
     _key(TIMELINE, "w s + -", "zoom", "w s", "zoom in; zoom out", "zoom"),
     _key(TIMELINE, "a d", "pan", "a d", "pan", "pan"),
     _key(TIMELINE, "f F", "fit", "f F", "fit the selection; fit all", "fit"),
@@ -90,9 +86,7 @@ KEYS = (
 
 def lookup(name: str, contexts: Collection[str]) -> tuple[Key, int] | None:
     """The first declaration that applies, and which of its keys this is."""
-    return next(
-        ((key, key.keys.index(name)) for key in KEYS if key.where in contexts and name in key.keys), None
-    )
+    return next(((key, key.keys.index(name)) for key in KEYS if key.where in contexts and name in key.keys), None)
 
 
 def direction(place: int) -> int:

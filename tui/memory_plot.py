@@ -17,9 +17,7 @@ class MemoryPlot(Canvas):
         if not (curve := self.curve) or (room := width - _AXIS - 2) < 1:
             return []
         peak, count = curve.peak, len(curve.heights)
-        title = line(
-            (f" Peak {say_bytes(peak.bytes)}", BOLD), f" on {peak.device} at {say_time(peak.start_ns)}"
-        )
+        title = line((f" Peak {say_bytes(peak.bytes)}", BOLD), f" on {peak.device} at {say_time(peak.start_ns)}")
         if peak.stack:
             title += line(", in ", (fit(" > ".join(peak.stack), max(width - length(title) - 6, 1)), ACCENT))
         starts = (column * count // room for column in range(room))
@@ -27,8 +25,7 @@ class MemoryPlot(Canvas):
         rows = chart(heights, max(height - 3, 1))
         labels = {len(rows) - 1: "0", 0: say_bytes(peak.bytes)}
         plot = [
-            line((fit(labels.get(y, ""), _AXIS, right=True) + " ", DIM), (row, ACCENT))
-            for y, row in enumerate(rows)
+            line((fit(labels.get(y, ""), _AXIS, right=True) + " ", DIM), (row, ACCENT)) for y, row in enumerate(rows)
         ]
         axis = apart(
             line((" " * (_AXIS + 1) + say_time(curve.start_ns), DIM)),

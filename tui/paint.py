@@ -4,10 +4,11 @@ Only the terminal's own 16 colours and background are used, so the app suits dar
 Nothing is told by colour alone.
 """
 
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 
-from rich.cells import chop_cells
+from rich.cells import chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
@@ -30,12 +31,8 @@ _TONES = {
     **dict.fromkeys(("memcpy", "copies"), "yellow"),
     "element-wise": "blue",
 }
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 _HEIGHTS = " ▁▂▃▄▅▆▇█"
-ASCII = str.maketrans(
-    "▏▎▍▌▋▊▉█▁▂▃▄▅▆▇░▒▓━─│╭╮╰╯┬▲▼▸▾›→←↑↓…·",
-    "|||#####__--==#.:%=-|+++++^v+->><^v~-",
-)
+ASCII = str.maketrans("▏█▁▂▃▄▅▆▇░▒▓━╸─│╭╮╰╯┬▲▼▸▾›→←↑↓…·", "|#__--==#.:%=--|+++++^v+->><^v~-")
 
 
 def line(*pieces: Piece) -> Line:
@@ -68,31 +65,38 @@ def apart(left: Line, right: Line, room: int) -> Line:
 
 
 def wrap(text: str, room: int) -> list[str]:
-    """At spaces where possible, so that a long C++ name is shown whole too."""
+    """After spaces and commas where possible, so that shapes and long C++ names are shown whole too."""
     room, lines = max(room, 2), [""]
-    for word in safe(text).split(" "):
-        joined = f"{lines[-1]} {word}" if lines[-1] else word
-        if width(joined) <= room:
-            lines[-1] = joined
-        elif width(word) <= room:
+    for word in re.findall(r"(?:[^ ,]|,(?=\d))*[, ]*", safe(text)):
+        if width((lines[-1] + word).rstrip()) <= room:
+            lines[-1] += word
+        elif width(word.rstrip()) <= room:
             lines.append(word)
         else:
-            lines[-1:] = chop_cells(joined, room)
-    return lines
+            lines[-1:] = chop_cells(lines[-1] + word, room)
+    return [text.rstrip() for text in lines]
 
 
 def beside(columns: Sequence[list[Line]], room: int, gap: int = 3) -> list[Line]:
     each = (room - gap * (len(columns) - 1)) // len(columns)
     rows = range(max(map(len, columns)))
-    return [
-        line(*(clip(column[row] if row < len(column) else [], each + gap) for column in columns))
-        for row in rows
-    ]
+    return [line(*(clip(column[row] if row < len(column) else [], each + gap) for column in columns)) for row in rows]
 
 
 def bar(share: float, room: int) -> str:
-    whole, part = divmod(round(min(max(share, 0), 1) * room * 8), 8)
-    return pad("█" * whole + _EIGHTHS[part].strip(), room)
+    whole, half = divmod(round(min(max(share, 0), 1) * room * 2), 2)
+    return pad("━" * whole + "╸" * half, room)
+
+
+def familiar(name: str) -> str:
+    """Without the prefixes that nearly every name in a call stack has."""
+    return name.removeprefix("nn.Module: ").replace("autograd::engine::evaluate_function: ", "autograd: ")
+
+
+def block_label(name: str, room: int) -> str:
+    """For a block of a timeline or a flame graph, which may be too narrow for an ellipsis."""
+    name = safe(familiar(name).removeprefix("aten::").removeprefix("autograd: "))
+    return fit(name, room) if room > 16 else set_cell_size(name, max(room, 0))
 
 
 def chart(values: Iterable[float], rows: int = 1) -> list[str]:
@@ -100,10 +104,7 @@ def chart(values: Iterable[float], rows: int = 1) -> list[str]:
     values = list(values)
     highest = max(values, default=0) or 1
     levels = [max(round(value / highest * rows * 8), value > 0) for value in values]
-    return [
-        "".join(_HEIGHTS[min(max(level - 8 * row, 0), 8)] for level in levels)
-        for row in reversed(range(rows))
-    ]
+    return ["".join(_HEIGHTS[min(max(level - 8 * row, 0), 8)] for level in levels) for row in reversed(range(rows))]
 
 
 def tone(name: str | None) -> Style:

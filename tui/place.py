@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from proftui.analysis.details import Details, Pairs
-from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.lanes import Lanes, Mark
 from proftui.analysis.numbers import number
 from proftui.analysis.overview import Overview
 from proftui.analysis.query import Query
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
+from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.table import Table
 from proftui.analysis.view import Row, Subject, View
 from proftui.analysis.views.memory import Peak, curve, peaks
@@ -88,6 +88,12 @@ class Viewport:
     mark: Mark | None
     top: int = 0
 
+    def lanes_in_sight(self) -> list[int]:
+        """Those with an event in the window, and the selected one."""
+        cells = self.lanes.cells(range(len(self.lanes.lanes)), self.window, 1, None)
+        own = self.mark.lane if self.mark else None
+        return [lane for lane, (cell,) in enumerate(cells) if cell.place is not None or lane == own]
+
 
 @dataclass
 class Place:
@@ -125,15 +131,12 @@ class Place:
     @property
     def branch(self) -> tuple[Folds, int] | None:
         """In a tree: its folds, and the row under the cursor."""
-        return (
-            (self.sheet.folds, self.sheet.folds.visible[self.cursor])
-            if self.sheet and self.sheet.folds
-            else None
-        )
+        return (self.sheet.folds, self.sheet.folds.visible[self.cursor]) if self.sheet and self.sheet.folds else None
 
     def request_for(self, row: Row | None) -> Request:
         """The request that picks a row's own events."""
-        drill = self.subject.drill(self.view, row) if row else None
+        names_events = row and (self.view != "summary" or row["view"] != "gap")
+        drill = self.subject.drill(self.view, row) if row and names_events else None
         return Request(drill.query(self.query) if drill else self.query, self.request.measure)
 
     def is_about_kernels(self, row: Row | None) -> bool:

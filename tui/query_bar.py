@@ -42,14 +42,12 @@ class QueryPrompt:
         if not self.candidates:
             self._start, found = self._complete(editor.text[: editor.cursor])
             self.candidates = found if len(found) > 1 else []
-            typed, shared = editor.text[self._start : editor.cursor], commonprefix(found)
+            typed, shared = editor.text[self._start : editor.cursor], commonprefix(found)  # noqa: RUF071  (words, not paths)
             if len(found) == 1 or (len(shared) > len(typed) and shared.lower().startswith(typed.lower())):
                 editor.replace(self._start, editor.cursor, shared)
                 return
         if self.candidates:
-            self.candidate = (min(step, 0) if self.candidate is None else self.candidate + step) % len(
-                self.candidates
-            )
+            self.candidate = (min(step, 0) if self.candidate is None else self.candidate + step) % len(self.candidates)
             editor.replace(self._start, editor.cursor, self.candidates[self.candidate])
 
     def remember(self) -> None:

@@ -23,9 +23,7 @@ def command_for(place: Place, groups_file: str | None) -> str:
     words = ["proftui", *subject.arguments, "--view", "step" if place.view == TIMELINE else place.view]
     if query := str(request.query):
         words += [f"--query={query}"] if query.startswith("-") else ["-q", query]
-    words += (
-        ["--measure", request.measure] if request.measure and request.measure != subject.measures[0] else []
-    )
+    words += ["--measure", request.measure] if request.measure and request.measure != subject.measures[0] else []
     words += ["--sort", request.sort] if request.sort else []
     words += ["--reverse"] * request.reverse + (["--groups", groups_file] if groups_file else [])
     return shlex.join(words)

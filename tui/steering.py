@@ -24,22 +24,16 @@ def aim(profile: Profile, request: Request, of_kernels: bool) -> Viewport:
     """At the longest selected event, within its run; or at all of a scope."""
     lanes, selection = lanes_of(profile), Selection(profile, request)
     picked = lanes.picked(selection)
-    viewport = Viewport(
-        lanes, picked, (0, lanes.end_ns), lanes.longest(picked, "work" if of_kernels else "span")
-    )
+    viewport = Viewport(lanes, picked, (0, lanes.end_ns), lanes.longest(picked, "work" if of_kernels else "span"))
     if (mark := viewport.mark) is None or picked is None:
         return viewport
     runs = runs_in_scope(selection)
     if selection.scope is selection:
-        times = [
-            span for clause in request.query.clauses("time") if not clause.excludes for span in clause.ranges
-        ]
+        times = [span for clause in request.query.clauses("time") if not clause.excludes for span in clause.ranges]
         show(viewport, *(times[-1] if times else lanes.extent(picked)), margin=0.1)
         return viewport
     start, end = 0, lanes.end_ns
-    around = runs.filter(
-        (runs["start_ns"] <= mark.start_ns) & (runs["start_ns"] + runs["dur_ns"] >= mark.start_ns)
-    )
+    around = runs.filter((runs["start_ns"] <= mark.start_ns) & (runs["start_ns"] + runs["dur_ns"] >= mark.start_ns))
     if len(around):
         start, end = around["start_ns"][0], max(around["start_ns"][0] + around["dur_ns"][0], mark.end_ns)
     reach = max(mark.end_ns - mark.start_ns, _NARROWEST_NS) * _CONTEXT // 2
@@ -101,8 +95,8 @@ def neighbour(viewport: Viewport, step: int) -> None:
 
 
 def change_lane(viewport: Viewport, step: int) -> None:
-    """The window stays, even if the lane has nothing in it."""
-    lane = viewport.mark.lane + step if viewport.mark else 0
-    if 0 <= lane < len(viewport.lanes.lanes):
-        time = _time_in_sight(viewport, viewport.mark) if viewport.mark else sum(viewport.window) // 2
-        viewport.mark = viewport.lanes.nearest(lane, time)
+    lanes, mark = viewport.lanes_in_sight(), viewport.mark
+    place = lanes.index(mark.lane) + step if mark else 0
+    if 0 <= place < len(lanes):
+        time = _time_in_sight(viewport, mark) if mark else sum(viewport.window) // 2
+        viewport.mark = viewport.lanes.nearest(lanes[place], time)

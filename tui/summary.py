@@ -45,14 +45,9 @@ class Summary(Canvas):
             return []
         rows = list(sheet.table.frame().iter_rows(named=True))
         is_roomy = height >= _ROOMY
-        findings = [
-            _finding(row, n == place.cursor, min(width, _READABLE) - 2, is_roomy)
-            for n, row in enumerate(rows)
-        ]
+        findings = [_finding(row, n == place.cursor, min(width, _READABLE) - 2, is_roomy) for n, row in enumerate(rows)]
         head = (
-            [[]] * is_roomy
-            + _split(overview.split, width - 2)
-            + _runs(overview, width - 2, 3 if is_roomy else 1)
+            [line()] * is_roomy + _split(overview.split, width - 2) + _runs(overview, width - 2, 3 if is_roomy else 1)
         )
         # The rankings take what the findings leave, but never so little that they say nothing.
         top_rows = min(max(height - len(head) - sum(map(len, findings)) - 4, 3), 12)
@@ -85,9 +80,7 @@ def _split(split: Breakdown | None, room: int) -> list[Line]:
         reached += part.percent
         count = round(reached / 100 * size) - drawn
         strip, drawn = strip + line((fill * count, style)), drawn + count
-        entry = line(
-            (fill, style), f" {fit(part.name, 32).rstrip()} ", (say_share(part.percent, 100), BOLD), "   "
-        )
+        entry = line((fill, style), f" {fit(part.name, 32).rstrip()} ", (say_share(part.percent, 100), BOLD), "   ")
         if length(legends[-1]) + length(entry) - 3 > room:
             legends.append(line(" " * _LABEL))
         legends[-1] += entry
@@ -115,9 +108,7 @@ def ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     parts = top.parts[:rows]
     bar_room = 0 if room < 50 else room // 4
     longest = max((abs(part.time_ns) for part in parts), default=0) or 1
-    name_room = min(
-        max(room - 17 - bar_room - bool(bar_room), 4), max([24, *(cells(safe(p.name)) for p in top.parts)])
-    )
+    name_room = min(max(room - 17 - bar_room - bool(bar_room), 4), max([24, *(cells(safe(p.name)) for p in top.parts)]))
     lines = [line((fit(top.title, room), BOLD))]
     for part in parts:
         sign, style = ("+", BAD if part.time_ns > 0 else GOOD) if top.is_change else ("", ACCENT)

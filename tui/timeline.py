@@ -2,12 +2,13 @@
 
 from itertools import groupby
 
+from rich.style import Style
 from textual import events
 from textual.message import Message
 
 from proftui.analysis.lanes import Cell, Mark
 from proftui.tui.canvas import Canvas
-from proftui.tui.paint import CURSOR, DIM, KEY, PLAIN, Line, Style, fit, line, tone
+from proftui.tui.paint import CURSOR, DIM, KEY, PLAIN, Line, block_label, fit, line, tone
 from proftui.tui.place import Viewport
 
 _SELECTED = Style(reverse=True, bold=True, underline=True)
@@ -25,41 +26,38 @@ class Timeline(Canvas):
         super().__init__(name)
         self.viewport: Viewport | None = None
         self._label_room = 0
+        self._shown: list[int] = []
 
     def paint(self, width: int, height: int) -> list[Line]:
         if not (viewport := self.viewport) or height < 2:
             return []
         lanes, mark, rows = viewport.lanes.lanes, viewport.mark, height - 1
-        self._label_room = label_room = (
-            min(max((len(lane.label) for lane in lanes), default=0), width // 5) + 2
-        )
+        self._label_room = label_room = min(max((len(lane.label) for lane in lanes), default=0), width // 5) + 2
         if (columns := width - label_room - 1) < 1:
             return []
-        if mark and not viewport.top <= mark.lane < viewport.top + rows:
-            viewport.top = mark.lane - rows // 2
-        viewport.top = max(min(viewport.top, len(lanes) - rows), 0)
-        shown = range(viewport.top, min(viewport.top + rows, len(lanes)))
-        more = "↑" * (shown.start > 0) + "↓" * (shown.stop < len(lanes))
+        busy = viewport.lanes_in_sight()
+        if mark and not viewport.top <= (own_row := busy.index(mark.lane)) < viewport.top + rows:
+            viewport.top = own_row - rows // 2
+        viewport.top = max(min(viewport.top, len(busy) - rows), 0)
+        self._shown = shown = busy[viewport.top : viewport.top + rows]
+        more = "↑" * (viewport.top > 0) + "↓" * (viewport.top + rows < len(busy))
         lines = [line((fit(f" {more}", label_room) + _ruler(viewport.window, columns), DIM))]
+        above = None
         for number, cells in zip(
             shown, viewport.lanes.cells(shown, viewport.window, columns, viewport.picked), strict=True
         ):
-            own = mark if mark and mark.lane == number else None
-            label = lanes[number].label
-            if number == shown.start and not label:
-                label = next(lane.label for lane in reversed(lanes[:number]) if lane.label)
-            title = (">" if own else " ") + fit(label, label_room - 2) + " "
-            lines.append(
-                line((title, KEY if own else DIM), _lane(_with_mark(cells, own, viewport.window), own))
-            )
+            own, label = mark if mark and mark.lane == number else None, lanes[number].label
+            title = (">" if own else " ") + fit("" if label == above else label, label_room - 2) + " "
+            lines.append(line((title, KEY if own else DIM), _lane(_with_mark(cells, own, viewport.window), own)))
+            above = label
         return lines
 
     def on_click(self, event: events.Click) -> None:
         viewport, columns = self.viewport, self.size.width - self._label_room - 1
-        if viewport and columns > 0 and 0 < event.y <= len(viewport.lanes.lanes) - viewport.top:
+        if viewport and columns > 0 and 0 < event.y <= len(self._shown):
             start, end = viewport.window
             time = start + int((end - start) * (event.x - self._label_room + 0.5) / columns)
-            self.post_message(self.EventClicked(viewport.lanes.nearest(viewport.top + event.y - 1, time)))
+            self.post_message(self.EventClicked(viewport.lanes.nearest(self._shown[event.y - 1], time)))
 
 
 def _with_mark(cells: list[Cell], mark: Mark | None, window: tuple[int, int]) -> list[Cell]:
@@ -76,26 +74,18 @@ def _lane(cells: list[Cell], mark: Mark | None) -> Line:
     for place, run in groupby(cells, key=lambda cell: cell.place):
         same = list(run)
         size, cell = len(same), same[len(same) // 2]
-        name = (cell.name or "").removeprefix("aten::")
-        label = (
-            fit(name, size - 1)
-            if size > 4
-            else name[: size - 1].encode("ascii", "replace").decode().ljust(size - 1)
-        )
+        label, colour = block_label(cell.name or "", size - 1), tone(cell.tone)
         if place is None:
             pieces += line(" " * size)
         elif mark and place == mark.place:
-            pieces += line((">" + fit(label, size - 1), _SELECTED))
+            pieces += line((">" + label, _SELECTED))
         elif not cell.is_picked:
-            pieces += line(
-                ("·" if size == 1 else "▏" + fit(label.rstrip().ljust(size - 1, "·"), size - 1), DIM)
-            )
+            filler = "─" * (len(label) - len(label.rstrip()))
+            pieces += line(("·" if size == 1 else "▏" + label.rstrip() + filler, colour + DIM))
         elif size == 1:
-            pieces += line((_SHADES[round(cell.filled * (len(_SHADES) - 1))], tone(cell.tone)))
+            pieces += line((_SHADES[round(cell.filled * (len(_SHADES) - 1))], colour))
         else:
-            pieces += line(
-                ("▏" + fit(label, size - 1), tone(cell.tone) + CURSOR + (PLAIN if cell.tone else DIM))
-            )
+            pieces += line(("▏" + label, colour + CURSOR + (PLAIN if cell.tone else DIM)))
     return pieces
 
 

@@ -24,12 +24,7 @@ def work_out(place: Place) -> Place:
         if not place.sheet.table.is_ready(place.cursor + Sheet.MARGIN):
             place.sheet.table.order()
         named = [clause.ranges[0] for clause in place.query.clauses("id") if not clause.excludes]
-        if (
-            place.view == "kernel"
-            and profile
-            and named
-            and 0 <= named[0][0] == named[0][1] < len(profile.spans)
-        ):
+        if place.view == "kernel" and profile and named and 0 <= named[0][0] == named[0][1] < len(profile.spans):
             place.event = card_of_span(profile, named[0][0], with_kernels=False)
     _ = place.subject.facts, place.subject.warnings, place.tabs  # the bars must find these ready
     place.is_ready = True

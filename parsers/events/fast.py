@@ -8,7 +8,7 @@ from proftui.parsers.events import lenient
 from proftui.parsers.events.layout import Block, Layout, skip_gap
 from proftui.parsers.events.outline import FACETS, Verdict
 from proftui.parsers.events.plain import Outcome, PlainReader
-from proftui.parsers.events.shapes import Shapes, byte_values, mask
+from proftui.parsers.events.shapes import Shapes, byte_values, cut_up, mask
 from proftui.parsers.events.shuffled import ArgsSearch
 from proftui.parsers.events.table import Catalogues, args_of, cast_number, cast_time
 
@@ -34,9 +34,7 @@ class FastReader:
         outcome = plain.finish()
         if pieces["faults"].max():
             for number, start, count in pieces.group_by("faults").agg(pl.col("start").min(), pl.len()).rows():
-                outcome.faults += [
-                    (start, fault, count) for fault in self._shapes.outliner.fault_sets[number]
-                ]
+                outcome.faults += [(start, fault, count) for fault in self._shapes.outliner.fault_sets[number]]
         if pieces["verdict"].max() == Verdict.EVENT:
             outcome.frames.append(self._extract(pieces, block))
         return outcome
@@ -47,13 +45,10 @@ class FastReader:
         values = byte_values(whole)
         start = self._cut(whole, values, skip_gap(data, 0))
         size = (start[1:].append(pl.Series([len(data)], dtype=pl.Int32)) - start).alias("size")
-        # A repeated value is stored once. Slicing it is cheap, where slicing a slice copies the block.
         pieces = pl.DataFrame([start, size, whole.new_from_index(0, len(start))])
         if self._search:
             return self._search.describe(pieces, self._shapes)
-        return pieces.hstack(
-            self._shapes.describe(mask(values).new_from_index(0, len(start)).bin.slice(start, size))
-        )
+        return pieces.hstack(self._shapes.describe(cut_up(mask(values), start, size)))
 
     def _cut(self, whole: pl.Series, values: pl.Series, first: int) -> pl.Series:
         """Where events seem to start. Comparing the cut's two ends takes half the time of a search."""
@@ -65,9 +60,7 @@ class FastReader:
         opens = (values.slice(first, count) == cut.text[0]) & (values.slice(first + reach, count) == ord("{"))
         starts = positions.slice(first + reach, count).filter(opens)
         if cut.needs_key and len(starts):
-            starts = starts.filter(
-                whole.new_from_index(0, len(starts)).bin.slice(starts + 1, 4).is_in(_KEY_OPENINGS)
-            )
+            starts = starts.filter(cut_up(whole, starts + 1, 4).is_in(_KEY_OPENINGS))
         return pl.Series("start", [first], dtype=pl.Int32).append(starts).rechunk()
 
     def _extract(self, pieces: pl.DataFrame, block: Block) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 from proftui.parsers.events import lenient
@@ -91,9 +92,7 @@ class Layout:
         else:
             return None
         sample = list(_sample(text, start, _SAMPLE_EVENTS))
-        gaps = Counter(
-            text[before[1] - 1 : after[0] + 1] for before, after in zip(sample, sample[1:], strict=False)
-        )
+        gaps = Counter(text[before[1] - 1 : after[0] + 1] for before, after in pairwise(sample))
         gap = gaps.most_common(1)[0][0] if gaps else b"\n{"
         colon = re.search(rb'"args"\s*:\s*\{\s*"[^"]*"(\s*:\s*)', text[start : start + (1 << 16)])
         return cls(

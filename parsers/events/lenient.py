@@ -85,7 +85,8 @@ class Scan:
     faults: set[str] = field(default_factory=set)
 
     def value(self) -> Any:
-        parts, position = [], self.start
+        parts: list[bytes] = []
+        position = self.start
         for start, end, replacement in self.edits:
             parts += self.text[position:start], replacement
             position = end
@@ -185,9 +186,7 @@ class _Scanner:
 
     def word(self, start: int, in_object: bool) -> int:
         if in_object and (number := _comma_number(self.text, start, self.stop)):
-            self.mend(
-                start, number.end(), number[0].replace(b",", b"" if number[1] else b"."), COMMA_IN_NUMBER
-            )
+            self.mend(start, number.end(), number[0].replace(b",", b"" if number[1] else b"."), COMMA_IN_NUMBER)
             return number.end()
         if not (word := _word(self.text, start, self.stop)):
             if not in_object or self.text[start] not in b",}":

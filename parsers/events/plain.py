@@ -135,16 +135,14 @@ class PlainReader:
             kind, inputs, offset, ts, dur, *numbers = zip(*self._rows, strict=True)
             texts = dict(zip(fields.numbers, map(_texts, numbers), strict=True))
             self._outcome.frames.append(
-                pl.select(
+                pl.DataFrame().select(
                     kind=pl.Series(kind, dtype=pl.UInt64),
                     inputs=pl.Series(inputs, dtype=pl.UInt64),
                     offset=pl.Series(offset, dtype=pl.Int64),
                     ts_ns=cast_time(_texts(ts)),
                     dur_ns=cast_time(_texts(dur)),
                     **{
-                        column: cast_number(
-                            pl.coalesce(texts[k] for k, c in fields.numbers.items() if c == column)
-                        )
+                        column: cast_number(pl.coalesce(texts[k] for k, c in fields.numbers.items() if c == column))
                         for column in fields.number_columns
                     },
                 )

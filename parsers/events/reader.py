@@ -1,7 +1,7 @@
 """Read a Chrome trace's events block by block, on several threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain
@@ -41,7 +41,7 @@ def read_events(
     if fast or (fast is None and not first.is_last):
         from proftui.parsers.events.fast import FastReader  # a small trace need not pay for its import
 
-        read = FastReader(layout, catalogues).read  # noqa: F811
+        read = FastReader(layout, catalogues).read
 
     collector = _Collector(reading, read)
     try:
@@ -80,7 +80,7 @@ def read_event(source: Source, offset: int) -> Event | None:
 
 def _read_ahead(
     blocks: Iterator[Block], read: Callable[[Block], Outcome], reading: Reading
-) -> Iterator[tuple[Block, Callable[[], Outcome], float]]:
+) -> Generator[tuple[Block, Callable[[], Outcome], float], None, None]:
     """Each block in order, with a way to get its outcome and the share of the file that it completes."""
     queue: deque[tuple[Block, Future[Outcome], float]] = deque()
     pool = ThreadPoolExecutor(reading.jobs, "proftui-read")
@@ -123,9 +123,7 @@ class _Collector:
         if outcome.closed is not None:
             self.tail = block.data[outcome.closed :]
         elif outcome.unfinished is not None:
-            self.unfinished = Block(
-                block.offset + outcome.unfinished, block.data[outcome.unfinished :], False
-            )
+            self.unfinished = Block(block.offset + outcome.unfinished, block.data[outcome.unfinished :], False)
             if len(self.unfinished.data) > MAX_EVENT_BYTES:
                 raise self._reading.refusal(
                     f"the event at {at_byte(self.unfinished.offset)} is over {MAX_EVENT_BYTES >> 20} MB, "
@@ -135,24 +133,16 @@ class _Collector:
     def rows(self, fields: Fields) -> pl.DataFrame:
         numbers = dict.fromkeys(("offset", "ts_ns", "dur_ns", *fields.number_columns), pl.Int64)
         frames, self._frames = self._frames, []
-        return (
-            pl.concat(frames)
-            if frames
-            else pl.DataFrame(schema={"kind": pl.UInt64, "inputs": pl.UInt64, **numbers})
-        )
+        return pl.concat(frames) if frames else pl.DataFrame(schema={"kind": pl.UInt64, "inputs": pl.UInt64, **numbers})
 
 
 def _header(reading: Reading, layout: Layout, collector: _Collector) -> dict[str, Any]:
     """The keys around the events. Warns of a file that ends too early or too late."""
     notices, tail = reading.notices, collector.tail
     if collector.unfinished:
-        notices.count(
-            "the file is cut short: its last, partial event is lost", 1, at_byte(collector.unfinished.offset)
-        )
+        notices.count("the file is cut short: its last, partial event is lost", 1, at_byte(collector.unfinished.offset))
     elif tail is None and layout.wrapping != "lines":
-        notices.say(
-            "the file is cut short: the list of events is never closed, so later events may be missing"
-        )
+        notices.say("the file is cut short: the list of events is never closed, so later events may be missing")
     extra, header = (tail or b"")[1:], {}
     if layout.wrapping == "object":
         head = layout.head[layout.head.index(b"{") :]
@@ -162,16 +152,12 @@ def _header(reading: Reading, layout: Layout, collector: _Collector) -> dict[str
                 found = lenient.scan(text)
                 header, extra = found.value(), text[found.end :]
             except (lenient.UnfinishedError, lenient.UnreadableError):
-                notices.say(
-                    "the text around the events is damaged or cut short: device and rank may be unknown"
-                )
+                notices.say("the text around the events is damaged or cut short: device and rank may be unknown")
                 continue
             for fault in sorted(found.faults):
                 notices.count(fault, 1, "the file's header or tail")
             break
     if extra.strip():
-        notices.say(
-            "extra bytes after the end of the trace were ignored; did two processes write to this path?"
-        )
+        notices.say("extra bytes after the end of the trace were ignored; did two processes write to this path?")
     header.pop("traceEvents", None)
     return header

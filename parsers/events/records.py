@@ -116,9 +116,7 @@ class RecordReader:
         self._reading.notices.count(LOST, 1, place)
         self._losses += 1
         if self._losses > _MAX_LOSSES:
-            raise self._reading.refusal(
-                f"over {_MAX_LOSSES:,} records are damaged; copy or record the file again"
-            )
+            raise self._reading.refusal(f"over {_MAX_LOSSES:,} records are damaged; copy or record the file again")
         self._position = found.start(1) if found[1] else found.start()
         return bool(found[1])
 
@@ -129,6 +127,4 @@ class RecordReader:
         if len(faulty := offsets.filter(texts.cast(pl.Binary) != raw)):
             self._reading.notices.count(lenient.BAD_UTF8, len(faulty), at_byte(faulty[0]))
         records = texts.str.strip_chars_start(", \t\r\n\f\v")
-        return pl.DataFrame(
-            {"offset": offsets + texts.str.len_bytes() - records.str.len_bytes(), "text": records}
-        )
+        return pl.DataFrame({"offset": offsets + texts.str.len_bytes() - records.str.len_bytes(), "text": records})

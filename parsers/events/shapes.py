@@ -16,9 +16,7 @@ from proftui.parsers.events.outline import Outline, Outliner
 from proftui.parsers.events.table import Fields
 
 _BYTE = pl.first()
-_MASKED = (
-    pl.when(_BYTE - ord("0") < 10).then(pl.lit(ord("1"), pl.UInt8)).otherwise(_BYTE)
-)  # the subtraction wraps
+_MASKED = pl.when(_BYTE - ord("0") < 10).then(pl.lit(ord("1"), pl.UInt8)).otherwise(_BYTE)  # the subtraction wraps
 _split_at_numbers = re.compile(b"(11*)").split
 _EAGERLY_LEARNED = 1000
 _MAX_SHAPES = 100_000
@@ -28,6 +26,11 @@ def byte_values(text: pl.Series) -> pl.Series:
     """The one value of a binary series, as a series of bytes."""
     values: pl.Series = text.cast(pl.List(pl.UInt8))[0]
     return values
+
+
+def cut_up(text: pl.Series, start: pl.Series, size: pl.Series | int) -> pl.Series:
+    """Slices of the one value in `text`. Repeated, it is stored once; to slice a slice would copy it all."""
+    return pl.select(pl.lit(text.new_from_index(0, len(start))).bin.slice(pl.lit(start), pl.lit(size))).to_series()
 
 
 def mask(values: pl.Series) -> pl.Series:
@@ -62,9 +65,7 @@ class Shapes:
         with self._lock:
             if unknown := set(keys).difference(self._rows):
                 unknown = self._worth_learning(unknown, hashes)
-                new = [
-                    (key, first) for key, first in zip(keys, firsts.to_list(), strict=True) if key in unknown
-                ]
+                new = [(key, first) for key, first in zip(keys, firsts.to_list(), strict=True) if key in unknown]
                 self._learn((key, pieces[first] + closing) for key, first in new)
             table = self._in_use
             rows = pl.Series([self._rows.get(key, 0) for key in keys], dtype=pl.UInt32)
@@ -83,7 +84,8 @@ class Shapes:
         return repeats
 
     def _learn(self, shapes: Iterable[tuple[int, bytes]]) -> None:
-        rows, known = [], len(self._table)
+        rows: list[list[int | None]] = []
+        known = len(self._table)
         for key, text in shapes:
             row = self._measure(text)
             self._rows[key] = known + len(rows) if row else 0

@@ -11,7 +11,7 @@ from functools import cached_property
 import polars as pl
 
 from proftui.parsers.events.layout import Layout
-from proftui.parsers.events.shapes import Shapes, byte_values, mask
+from proftui.parsers.events.shapes import Shapes, byte_values, cut_up, mask
 from proftui.parsers.events.table import Fields, cast_number
 
 _ARGS = b'"args"'
@@ -46,8 +46,10 @@ class ArgsSearch:
         """The pieces with their heads' descriptions, and the searched values folded in."""
         pieces = pieces.with_columns(text=pl.col("raw").bin.slice("start", "size"))
         size = pieces["text"].bin.find(_ARGS).fill_null(0).cast(pl.Int32)
-        joined = pl.Series([b"".join(pieces["raw"].bin.slice(pieces["start"], size).to_list())])
-        heads = mask(byte_values(joined)).new_from_index(0, len(size)).bin.slice(size.cum_sum() - size, size)
+        joined = pl.Series(
+            [b"".join(pieces.select(pl.col("raw").bin.slice("start", pl.lit(size))).to_series().to_list())]
+        )
+        heads = cut_up(mask(byte_values(joined)), size.cum_sum() - size, size)
         pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}")).hstack([size.alias("head")])
         keys = [key for key in self._needles if key not in self.fields.only or pieces[f"only {key}"].max()]
         pieces = pieces.with_columns(self._proof, *(self._place(key) for key in keys))
@@ -56,9 +58,7 @@ class ArgsSearch:
             if key not in keys or pieces[key].null_count() == len(pieces):
                 continue
             if key in self.fields.numbers:
-                results[self.fields.numbers[key]] = cast_number(
-                    self._value(key).cast(pl.String, strict=False)
-                )
+                results[self.fields.numbers[key]] = cast_number(self._value(key).cast(pl.String, strict=False))
             else:
                 hashed = pl.when(pl.col(key).is_not_null()).then(self._value(key).hash(seed)).otherwise(0)
                 facet = "inputs" if key in self.fields.inputs else "kind"

@@ -101,9 +101,7 @@ class Catalogue:
         for name in self._columns:
             column = pl.Series(name, [_as_text(value) for value in next(values, ())], pl.String)
             columns[name] = columns[name].fill_null(column) if name in columns else column
-        numbered = keys.replace_strict(
-            distinct, pl.Series(row_of_key, dtype=pl.UInt32), return_dtype=pl.UInt32
-        )
+        numbered = keys.replace_strict(distinct, pl.Series(row_of_key, dtype=pl.UInt32), return_dtype=pl.UInt32)
         return numbered.cast(pl.UInt32), pl.DataFrame(columns)
 
 

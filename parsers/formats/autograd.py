@@ -69,7 +69,5 @@ def _correlate(spans: pl.DataFrame, ops: pl.DataFrame, notices: Notices) -> pl.D
     )
     correlation = marked.select(pl.col("call").forward_fill().over("name")).to_series()
     if len(alone := spans["offset"].filter(correlation.is_null())):
-        notices.count(
-            "a device time with no host call is in no operator's total", len(alone), at_byte(alone[0])
-        )
+        notices.count("a device time with no host call is in no operator's total", len(alone), at_byte(alone[0]))
     return spans.with_columns(correlation=correlation)

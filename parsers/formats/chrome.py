@@ -31,9 +31,7 @@ def recognises(probe: Probe) -> bool:
 def parse(probe: Probe) -> Draft:
     events, phase = probe.events(_FIELDS), pl.col("ph")
     kinds = with_track_names(events.kinds)
-    thread, threads = number_rows(
-        kinds.select("pid", "tid", label=pl.coalesce("thread_name", "process_name"))
-    )
+    thread, threads = number_rows(kinds.select("pid", "tid", label=pl.coalesce("thread_name", "process_name")))
     events = replace(events, kinds=kinds.with_columns(thread=thread))
     known = phase.is_in(["X", "B", "E", *_ASYNC_BEGINS, *_ASYNC_ENDS, *_UNTIMED]).fill_null(False)
     if len(unread := events.where(~known).drop_nulls("ts_ns")):
@@ -88,9 +86,7 @@ def _async_ranges(events: Events, reading: Reading) -> pl.DataFrame:
 
 def _telling_name(is_end: pl.Expr, group: str) -> pl.Expr:
     """Where all ends are named, pairing by name keeps a lost or misplaced half from shifting the others."""
-    return pl.when(~(is_end & (pl.col("name").fill_null("") == "")).any().over(group)).then(
-        pl.col("name").hash()
-    )
+    return pl.when(~(is_end & (pl.col("name").fill_null("") == "")).any().over(group)).then(pl.col("name").hash())
 
 
 def _paired(halves: pl.DataFrame, notices: Notices, *keys: list[str]) -> pl.DataFrame:

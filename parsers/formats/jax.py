@@ -33,8 +33,7 @@ def recognises(probe: Probe) -> bool:
     if not probe.layout or not probe.sample:
         return False
     return b'"highres-ticks"' in probe.layout.head or any(
-        event.get("name") == "process_name" and _PLANE.search(str(args_of(event).get("name")))
-        for event in probe.sample
+        event.get("name") == "process_name" and _PLANE.search(str(args_of(event).get("name"))) for event in probe.sample
     )
 
 
@@ -48,9 +47,7 @@ def parse(probe: Probe) -> Draft:
     on_host = (pl.col("ph") == "X") & pl.col("device").is_null()
     spans = events.where(on_host & ~name.str.contains(_MARKER).fill_null(False), thread=own_thread)
     op, ops = kinds_in_use(spans, events.kinds)
-    is_launch = pl.repeat(False, len(ops), eager=True).scatter(
-        op.filter(spans["correlation"].is_not_null()), True
-    )
+    is_launch = pl.repeat(False, len(ops), eager=True).scatter(op.filter(spans["correlation"].is_not_null()), True)
     devices = events.kinds.filter("is_work").select("device", "process_name").unique("device", keep="first")
     runs = events.where(on_host & step.is_not_null(), name=name + " " + step, thread=own_thread)
     return Draft(
@@ -82,9 +79,7 @@ def _describe(kinds: pl.DataFrame) -> pl.DataFrame:
     return kinds.with_columns(
         device=device,
         level=pl.when(device.is_not_null(), pl.col("ph") == "X").then(rank),
-        name=pl.coalesce(
-            name.str.strip_suffix(" " + step), name
-        ),  # on some devices `train` becomes `train 7`
+        name=pl.coalesce(name.str.strip_suffix(" " + step), name),  # on some devices `train` becomes `train 7`
     ).with_columns(is_work=(level == level.min().over("pid")).fill_null(False))
 
 
@@ -105,9 +100,7 @@ def _ops(kinds: pl.DataFrame) -> pl.DataFrame:
     return kinds.select(
         kind=kind,
         name=pl.coalesce(operation, name.str.strip_prefix("$")),
-        op_type=pl.when(node.is_not_null())
-        .then(name)
-        .otherwise(operation.str.replace(r"(\.\d+|\.clone)+$", "")),
+        op_type=pl.when(node.is_not_null()).then(name).otherwise(operation.str.replace(r"(\.\d+|\.clone)+$", "")),
     )
 
 
@@ -125,9 +118,7 @@ def _work(events: Events) -> pl.DataFrame:
     containers = (
         work.filter("nests", pl.col("dur_ns") > _ROUNDING_NS)
         .sort(row, start, -end)
-        .filter(
-            row.shift(-1) == row, end.shift(-1) <= end + _ROUNDING_NS, start.shift(-1) < end - _ROUNDING_NS
-        )
+        .filter(row.shift(-1) == row, end.shift(-1) <= end + _ROUNDING_NS, start.shift(-1) < end - _ROUNDING_NS)
     )
     work = work.filter(~pl.col("offset").is_in(containers["offset"].implode()))
     return work.with_columns(kernel="kind", start_ns="ts_ns")
@@ -136,16 +127,8 @@ def _work(events: Events) -> pl.DataFrame:
 def _warn(events: Events, notices: Notices) -> None:
     is_timed = pl.col("ph") == "X"
     counts = events.rows["kind"].value_counts()
-    if (
-        count := counts["count"].filter((events.kinds["ph"] != "M").gather(counts["kind"])).sum()
-    ) in _EVENT_CAPS:
-        notices.say(
-            f"the export stopped at its cap of {count:,} events, so the end is missing; profile fewer steps"
-        )
-    unread = events.kinds.filter(
-        is_timed, pl.col("device").is_not_null(), ~pl.col("is_work").any().over("pid")
-    )
+    if (count := counts["count"].filter((events.kinds["ph"] != "M").gather(counts["kind"])).sum()) in _EVENT_CAPS:
+        notices.say(f"the export stopped at its cap of {count:,} events, so the end is missing; profile fewer steps")
+    unread = events.kinds.filter(is_timed, pl.col("device").is_not_null(), ~pl.col("is_work").any().over("pid"))
     if len(processes := unread["process_name"].unique(maintain_order=True)):
-        notices.say(
-            f"{', '.join(processes[:4]):.200}: no row of streams or XLA operations, so no work was read"
-        )
+        notices.say(f"{', '.join(processes[:4]):.200}: no row of streams or XLA operations, so no work was read")

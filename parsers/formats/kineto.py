@@ -44,9 +44,7 @@ _ROLES = {
     **dict.fromkeys(("kernel", "mtia_ccp_events", "hpu_op", "collective_comm"), _KERNEL),
     **dict.fromkeys(("memcpy", "memset"), _COPY),
     # Drawn on GPU tracks or over the whole trace, but not work.
-    **dict.fromkeys(
-        ("gpu_user_annotation", "sync", "overhead", "trace", "cuda_event", "mtia_insight"), _MARKER
-    ),
+    **dict.fromkeys(("gpu_user_annotation", "sync", "overhead", "trace", "cuda_event", "mtia_insight"), _MARKER),
     "cuda_profiler_range": _MARKER,
 }
 _STEP = "ProfilerStep#"
@@ -68,8 +66,7 @@ def recognises(probe: Probe) -> bool:
     if not probe.layout or not probe.sample:
         return False
     return b'"schemaVersion"' in probe.layout.head or any(
-        event.get("cat") in _TELLING
-        or (event.get("cat") == "kernel" and "correlation" in str(event.get("args")))
+        event.get("cat") in _TELLING or (event.get("cat") == "kernel" and "correlation" in str(event.get("args")))
         for event in probe.sample
     )
 
@@ -85,9 +82,7 @@ def parse(probe: Probe) -> Draft:
     host = events.where(role.is_in([kind.value for kind in Kind]))
     op, ops = number_ops(host, events)
     is_step = name.str.starts_with(_STEP) & (role == Kind.ANNOTATION.value)
-    spans = host.select(
-        "offset", "dur_ns", "correlation", op, start_ns="ts_ns", thread=thread.gather(host["kind"])
-    )
+    spans = host.select("offset", "dur_ns", "correlation", op, start_ns="ts_ns", thread=thread.gather(host["kind"]))
     work = events.where(
         role.is_in([_KERNEL, _COPY]),
         device=pl.coalesce(pl.col("device", "pid").str.extract(r"(-?\d+)").cast(pl.Int64, strict=False)),
@@ -123,9 +118,7 @@ def _role(phase: str | None, category: str | None, name: str | None) -> str | No
     category, name = (category or "").lower(), name or ""
     if phase != "X" or name in _BOOKKEEPING:
         return _MARKER
-    role = _ROLES.get(category) or _ROLES.get(
-        category.rpartition("_")[2]
-    )  # xpu_runtime, gpu_memcpy, cuda_sync
+    role = _ROLES.get(category) or _ROLES.get(category.rpartition("_")[2])  # xpu_runtime, gpu_memcpy, cuda_sync
     if role == Kind.OPERATOR and name.startswith(_OLD_ANNOTATIONS):
         return Kind.ANNOTATION.value
     if role == Kind.PYTHON and name.startswith("nn.Module: "):
@@ -138,9 +131,7 @@ def _role(phase: str | None, category: str | None, name: str | None) -> str | No
 def _warn_of_unread(events: Events, notices: Notices) -> None:
     kinds = events.kinds
     if (kinds["cat"] == "cuda_profiler_range").any():
-        notices.say(
-            "this trace collected GPU counters, which replaces kernel times; record without counters for those"
-        )
+        notices.say("this trace collected GPU counters, which replaces kernel times; record without counters for those")
     for category in kinds["cat"].filter(kinds["role"].is_null()).unique(maintain_order=True)[:20]:
         unread = events.where(pl.col("role").is_null() & pl.col("cat").eq_missing(category))
         message = f"an event of the unknown category {category!r:.60} was left out"

@@ -33,9 +33,7 @@ _DIRECTIONS = dict(
         1,
     )
 )  # the last three are migrations of unified memory
-_MEMORY_KINDS = dict(
-    enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static"))
-)
+_MEMORY_KINDS = dict(enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static")))
 _RANGES = "eventType IN (59, 60, 70, 71)"  # push-pop and start-end, recorded or imported
 _TORCH_DETAILS = r", (?:seq|op_id|sizes|input_op_ids|stashed seq) ?=.*$"  # emit_nvtx makes each name unique
 _STEP = "ProfilerStep#"
@@ -56,9 +54,7 @@ def parse(probe: Probe) -> Draft:
         database.expect(reading, _KERNEL, _MEMCPY, _MEMSET, _RUNTIME, _NVTX)
         strings = database.read("StringIds", {"id": ("id", pl.Int64), "value": ("value", pl.String)})
         strings = strings.drop_nulls().unique("id")
-        work = pl.concat(
-            [_kernels(database, strings), _copies(database), _memsets(database)], how="diagonal_relaxed"
-        )
+        work = pl.concat([_kernels(database, strings), _copies(database), _memsets(database)], how="diagonal_relaxed")
         spans = pl.concat([_calls(database, strings), _ranges(database, strings)], how="diagonal_relaxed")
         _warn_of_graphs(database, reading)
         if work.is_empty() and spans.is_empty():
@@ -88,9 +84,7 @@ def _pid(global_id: pl.Expr) -> pl.Expr:
 
 
 def _integers(database: Database, table: str, **columns: str) -> pl.DataFrame:
-    return database.read(
-        table, {name: (database.column(table, sql), pl.Int64) for name, sql in columns.items()}
-    )
+    return database.read(table, {name: (database.column(table, sql), pl.Int64) for name, sql in columns.items()})
 
 
 def _events(
@@ -132,9 +126,7 @@ def _kernels(database: Database, strings: pl.DataFrame) -> pl.DataFrame:
 def _copies(database: Database) -> pl.DataFrame:
     copies = _work(database, _MEMCPY, bytes="bytes", way="copyKind", origin="srcKind", target="dstKind")
     route = pl.format("({} -> {})", _named("origin", _MEMORY_KINDS), _named("target", _MEMORY_KINDS))
-    name = pl.concat_str(
-        pl.lit("Memcpy"), _named("way", _DIRECTIONS), route, separator=" ", ignore_nulls=True
-    )
+    name = pl.concat_str(pl.lit("Memcpy"), _named("way", _DIRECTIONS), route, separator=" ", ignore_nulls=True)
     return copies.with_columns(name=name, is_memory=True).drop("way", "origin", "target")
 
 
@@ -161,6 +153,7 @@ def _ranges(database: Database, strings: pl.DataFrame) -> pl.DataFrame:
         ended_on="endGlobalTid",
     )
     name = pl.col("name")
+    is_operator = name.str.contains(_TORCH_DETAILS) & name.str.contains(r"::|Backward")
     changes_thread = (pl.col("ended_on") != pl.col("global_id")).fill_null(False)
     return (
         ranges.with_columns(name.fill_null(_text("text", strings)))
@@ -169,15 +162,15 @@ def _ranges(database: Database, strings: pl.DataFrame) -> pl.DataFrame:
             shapes=name.str.extract(r", sizes = (\[[\[\]0-9, ]*\])").str.replace_all(" ", "", literal=True),
             kind=pl.when(changes_thread)
             .then(pl.lit(Kind.ASYNC.value))
+            .when(is_operator)
+            .then(pl.lit(Kind.OPERATOR.value))
             .otherwise(pl.lit(Kind.ANNOTATION.value)),
         )
         .drop("text", "ended_on")
     )
 
 
-def _number_threads(
-    database: Database, global_ids: pl.Series, strings: pl.DataFrame
-) -> tuple[pl.Series, pl.DataFrame]:
+def _number_threads(database: Database, global_ids: pl.Series, strings: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     thread, firsts = number_values(global_ids.fill_null(0))
     labels = _integers(database, "ThreadNames", global_id="globalTid", label="nameId")
     threads = (
@@ -186,20 +179,14 @@ def _number_threads(
         .join(labels.unique("global_id", keep="last"), "global_id", "left", maintain_order="left")
     )
     global_id = pl.col("global_id")
-    return thread, threads.select(
-        pid=_pid(global_id), tid=global_id & 0xFFFFFF, label=_text("label", strings)
-    )
+    return thread, threads.select(pid=_pid(global_id), tid=global_id & 0xFFFFFF, label=_text("label", strings))
 
 
 def _place_on_gpus(database: Database, work: pl.DataFrame) -> tuple[pl.DataFrame, tuple[Device, ...]]:
     """Processes that each see one GPU all call it 0. The machine's own numbers then tell them apart."""
     seen = _integers(database, "TARGET_INFO_CUDA_DEVICE", pid="pid", device="cudaId", gpu="gpuId")
     work = work.with_columns(pl.col("device").fill_null(0), pid=_pid(pl.col("global_id")))
-    seen = (
-        seen.drop_nulls()
-        .unique(["pid", "device"])
-        .join(work.select("pid", "device"), ["pid", "device"], "semi")
-    )
+    seen = seen.drop_nulls().unique(["pid", "device"]).join(work.select("pid", "device"), ["pid", "device"], "semi")
     gpus = dict(seen.select("device", "gpu").iter_rows())
     if seen.n_unique(["device", "gpu"]) > len(gpus):
         work = work.join(seen, ["pid", "device"], "left", maintain_order="left")

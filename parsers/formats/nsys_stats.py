@@ -50,8 +50,7 @@ def parse(probe: Probe) -> Draft:
     chosen = traces or mixed or kernels
     if not chosen:
         raise reading.refusal(
-            "this Nsight Systems report has no table of kernels (with Name, Total Time and Instances); "
-            f"run `{_REPORT}`"
+            f"this Nsight Systems report has no table of kernels (with Name, Total Time and Instances); run `{_REPORT}`"
         )
     chosen = [table for table in chosen if table.header.keys == chosen[0].header.keys]
     warn_of_several(chosen)
@@ -103,9 +102,7 @@ def _warn_of_cut_names(table: Table) -> None:
     cut = names.filter(names.str.contains(_CUT))
     remedy = "ask nsys stats for --format csv"
     if "start" in table and len(cut):
-        table.reading.notices.say(
-            f"nsys cut long names short, so kernels that begin alike count as one; {remedy}"
-        )
+        table.reading.notices.say(f"nsys cut long names short, so kernels that begin alike count as one; {remedy}")
     elif len(merged := cut.filter(cut.is_duplicated())):
         table.reading.notices.say(
             f"nsys cut long names short, so {len(merged):,} kernels count as {merged.n_unique():,}; {remedy}"

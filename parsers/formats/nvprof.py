@@ -21,9 +21,7 @@ _ADVICE = {"times": "record with `nvprof --print-gpu-trace --csv --log-file trac
 
 
 def recognises(probe: Probe) -> bool:
-    return any(map(_wanted, first_headers(probe.head))) or (
-        is_text(probe.head) and bool(_BANNER.search(probe.head))
-    )
+    return any(map(_wanted, first_headers(probe.head))) or (is_text(probe.head) and bool(_BANNER.search(probe.head)))
 
 
 def parse(probe: Probe) -> Draft:

@@ -34,8 +34,7 @@ _EVENT_CAP = 1_000_000
 
 def recognises(probe: Probe) -> bool:
     return any(
-        event.get("cat") == "Session"
-        or (event.get("cat") in ("Node", "Kernel") and "op_name" in args_of(event))
+        event.get("cat") == "Session" or (event.get("cat") in ("Node", "Kernel") and "op_name" in args_of(event))
         for event in probe.sample
     )
 
@@ -103,18 +102,12 @@ def _kernels(events: Events, nodes: pl.DataFrame, ops: pl.DataFrame) -> pl.DataF
     for key in ("name", "op_type"):
         if work[key].null_count() < len(work):
             launches = nodes.select("offset", ops[key].gather(nodes["op"]), correlation="offset")
-            found = work.select("offset", key).join_asof(
-                launches, on="offset", by=key, check_sortedness=False
-            )
+            found = work.select("offset", key).join_asof(launches, on="offset", by=key, check_sortedness=False)
             correlation = correlation.fill_null(found["correlation"])
-    return work.select(
-        "offset", "dur_ns", "stream", kernel="kind", start_ns="ts_ns", device=0, correlation=correlation
-    )
+    return work.select("offset", "dur_ns", "stream", kernel="kind", start_ns="ts_ns", device=0, correlation=correlation)
 
 
-def _name_the_unnamed(
-    nodes: pl.DataFrame, ops: pl.DataFrame, runs: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _name_the_unnamed(nodes: pl.DataFrame, ops: pl.DataFrame, runs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Call the third nameless Add of every run `Add#3`."""
     if not (ops["name"] == "").any():
         return nodes, ops
@@ -136,9 +129,7 @@ def _warn(
     if host_events == _EVENT_CAP:
         notices.say(f"ONNX Runtime stopped recording at its cap of {_EVENT_CAP:,} events; profile fewer runs")
     elif len(runs) and (nodes["start_ns"] > (runs["start_ns"] + runs["dur_ns"]).max()).any():
-        notices.say(
-            "nodes follow the last model_run: the final run is incomplete, and its nodes belong to no run"
-        )
+        notices.say("nodes follow the last model_run: the final run is incomplete, and its nodes belong to no run")
     providers = ops["provider"].drop_nulls().unique(maintain_order=True)
     if work.is_empty() and len(launching := providers.filter(providers.str.contains(LAUNCHING_PROVIDERS))):
         notices.say(

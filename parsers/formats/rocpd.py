@@ -50,14 +50,10 @@ def _events(database: Database, view: str, more: Selection, **columns: str) -> p
     if "end" not in database.columns(view):
         integers["dur_ns"] = "duration"
     selection = {name: (database.column(view, *sql.split()), pl.Int64) for name, sql in integers.items()}
-    events = database.read(
-        view, {"name": (database.column(view, "name"), pl.Categorical), **selection, **more}
-    )
+    events = database.read(view, {"name": (database.column(view, "name"), pl.Categorical), **selection, **more})
     if "dur_ns" not in events.columns:
         events = events.with_columns(dur_ns=pl.col("end_ns") - pl.col("start_ns"))
-    return events.with_columns(correlation=within_process(pl.col("correlation"), pl.col("pid"))).drop(
-        "end_ns"
-    )
+    return events.with_columns(correlation=within_process(pl.col("correlation"), pl.col("pid"))).drop("end_ns")
 
 
 def _kernels(database: Database) -> pl.DataFrame:
@@ -80,9 +76,7 @@ def _copies(database: Database) -> pl.DataFrame:
     )
     copies = copies.filter(~pl.col("name").cast(pl.String).str.ends_with("HOST_TO_HOST").fill_null(False))
     device = pl.when(pl.col("origin_type") == "CPU").then("target").otherwise("origin")
-    return copies.with_columns(device=device.fill_null(0), is_memory=True).drop(
-        "origin", "target", "origin_type"
-    )
+    return copies.with_columns(device=device.fill_null(0), is_memory=True).drop("origin", "target", "origin_type")
 
 
 def _regions(database: Database) -> pl.DataFrame:

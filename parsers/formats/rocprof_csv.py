@@ -67,9 +67,7 @@ def parse(probe: Probe) -> Draft:
         if header.has_any("totalduration", "kernelid"):
             lacking = "Name or Calls" if header.has("totalduration") else "Kernel_Name"
             raise reading.refusal(f"this rocprof table lacks the column {lacking}; {_KERNEL_FILES}")
-    raise reading.refusal(
-        f"this rocprof table lists API calls, copies or domains, not kernels; {_KERNEL_FILES}"
-    )
+    raise reading.refusal(f"this rocprof table lists API calls, copies or domains, not kernels; {_KERNEL_FILES}")
 
 
 def _wanted(header: Header) -> Wanted | None:

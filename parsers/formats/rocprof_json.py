@@ -35,13 +35,9 @@ def recognises(probe: Probe) -> bool:
 def parse(probe: Probe) -> Draft:
     events, notices = probe.events(_FIELDS), probe.reading.notices
     section, name, is_timed = pl.col("section"), pl.col("name"), pl.col("ph") == "X"
-    kinds = events.kinds.with_columns(
-        section=integer_in(pl.col("pid")), host_tid=pl.coalesce("host_tid", "tid")
-    )
+    kinds = events.kinds.with_columns(section=integer_in(pl.col("pid")), host_tid=pl.coalesce("host_tid", "tid"))
     # Old versions give the section as `args.pid` too, which would part a thread's ranges from its calls.
-    thread, threads = number_rows(
-        kinds.select(pid=pl.col("host_pid").first().over("host_tid"), tid="host_tid")
-    )
+    thread, threads = number_rows(kinds.select(pid=pl.col("host_pid").first().over("host_tid"), tid="host_tid"))
     rows = events.rows.with_columns(
         start_ns=pl.coalesce("begin_ns", "ts_ns"),
         dur_ns=pl.coalesce("length_ns", pl.col("end_ns") - pl.col("begin_ns"), "dur_ns"),
@@ -53,10 +49,7 @@ def parse(probe: Probe) -> Draft:
 
     is_work = (section == _COPIES) | section.is_between(_FIRST_GPU, _FIRST_BARRIERS, closed="left")
     spans = events.where(
-        is_timed
-        & ~is_work
-        & (section < _FIRST_GPU)
-        & name.ne_missing("hsa_dispatch"),  # only an arrow's anchor
+        is_timed & ~is_work & (section < _FIRST_GPU) & name.ne_missing("hsa_dispatch"),  # only an arrow's anchor
         thread=pl.col("thread"),
         is_marker=section == _MARKERS,
         is_launch=name.str.contains(_LAUNCH),
@@ -94,9 +87,7 @@ def _work(events: Events, is_work: pl.Expr, notices: Notices) -> pl.DataFrame:
     )
     is_repeat = ~from_hip & from_hip.any().over("is_memory")
     if len(repeats := work.filter(is_repeat)):
-        message = (
-            "both HIP and HSA recorded device work: an HSA record was left out, so as not to count it twice"
-        )
+        message = "both HIP and HSA recorded device work: an HSA record was left out, so as not to count it twice"
         notices.count(message, len(repeats), at_byte(repeats["offset"][0]))
     only_device = pl.when(device.min() == device.max()).then(device.min())  # HSA names none for a copy
     return work.filter(~is_repeat).with_columns(device.fill_null(only_device), kernel="kind")

@@ -109,9 +109,7 @@ def parse(probe: Probe) -> Draft:
         spans.append(_calls(process, operations))
         work += _kernels(process, gpus, probe.reading.notices), _copies(process, gpus, operations)
     return Draft(
-        About(
-            "rocprofv3", devices=tuple(Device(*device) for device in sorted(devices.items())), advice=_ADVICE
-        ),
+        About("rocprofv3", devices=tuple(Device(*device) for device in sorted(devices.items())), advice=_ADVICE),
         spans=pl.concat(spans),
         work=pl.concat(work, how="diagonal"),
     )
@@ -156,10 +154,7 @@ def _named(records: pl.DataFrame, operations: pl.DataFrame, what: str) -> pl.Dat
 
 def _calls(process: _Process, operations: pl.DataFrame) -> pl.DataFrame:
     name = pl.col("name")
-    calls = [
-        _named(process.table(api), operations, api).with_columns(kind=pl.lit(Kind.RUNTIME.value))
-        for api in _APIS
-    ]
+    calls = [_named(process.table(api), operations, api).with_columns(kind=pl.lit(Kind.RUNTIME.value)) for api in _APIS]
     markers = process.table("marker_api")
     messages = markers.select("message", correlation="key").drop_nulls().unique("correlation")
     markers = _named(markers.filter(pl.col("key").is_null()).select(*_CALL), operations, "range")
@@ -170,9 +165,7 @@ def _calls(process: _Process, operations: pl.DataFrame) -> pl.DataFrame:
         .select(
             *_CALL,
             name=pl.coalesce("message", name),
-            kind=pl.when(may_cross_threads)
-            .then(pl.lit(Kind.ASYNC.value))
-            .otherwise(pl.lit(Kind.ANNOTATION.value)),
+            kind=pl.when(may_cross_threads).then(pl.lit(Kind.ASYNC.value)).otherwise(pl.lit(Kind.ANNOTATION.value)),
         )
     )
     spans = process.timed(pl.concat([*calls, ranges]))
@@ -182,9 +175,7 @@ def _calls(process: _Process, operations: pl.DataFrame) -> pl.DataFrame:
 def _kernels(process: _Process, gpus: pl.DataFrame, notices: Notices) -> pl.DataFrame:
     dispatches, counted = process.table("kernel_dispatch"), process.table("counter_collection")
     if len(counted):
-        notices.say(
-            "collecting counters runs kernels one at a time, which changes their times; record without --pmc"
-        )
+        notices.say("collecting counters runs kernels one at a time, which changes their times; record without --pmc")
     symbols = process.table("kernel_symbols").drop_nulls().unique("kernel_id", keep="last")
     kernels = (
         process.timed(dispatches if len(dispatches) else counted)
@@ -197,9 +188,7 @@ def _kernels(process: _Process, gpus: pl.DataFrame, notices: Notices) -> pl.Data
     ):
         if len(unknown := kernels["offset"].filter(kernels[column].is_null())):
             notices.count(message, len(unknown), at_byte(unknown[0]))
-    return kernels.with_columns(
-        pl.col("name").fill_null(pl.format("kernel {}", "kernel_id")), is_memory=False
-    )
+    return kernels.with_columns(pl.col("name").fill_null(pl.format("kernel {}", "kernel_id")), is_memory=False)
 
 
 def _copies(process: _Process, gpus: pl.DataFrame, operations: pl.DataFrame) -> pl.DataFrame:

@@ -19,9 +19,7 @@ _DIRECTIONS: Final = ("backward", "forward")
 
 
 def recognises(probe: Probe) -> bool:
-    processes = [
-        str(args_of(event).get("name")) for event in probe.sample if event.get("name") == "process_name"
-    ]
+    processes = [str(args_of(event).get("name")) for event in probe.sample if event.get("name") == "process_name"]
     return ("Allocators" in processes and any(name.endswith(" Compute") for name in processes)) or any(
         event.get("cat") == "Op" and {"name", "op"} <= args_of(event).keys() for event in probe.sample
     )
@@ -37,12 +35,8 @@ def parse(probe: Probe) -> Draft:
     spans = spans.with_columns(op, correlation=pl.int_range(1, pl.len() + 1))
     thread, threads = _number_lanes(spans, ops)
     node = events.kinds["node"].hash()
-    launches = _launches(
-        work.with_columns(node=node[work["kind"]]), spans.with_columns(node=node[spans["kind"]])
-    )
-    kernel = pl.coalesce(
-        pl.col("kernel_name").replace("", None), pl.col("op_type").replace("unknown", None), "node"
-    )
+    launches = _launches(work.with_columns(node=node[work["kind"]]), spans.with_columns(node=node[spans["kind"]]))
+    kernel = pl.coalesce(pl.col("kernel_name").replace("", None), pl.col("op_type").replace("unknown", None), "node")
     return Draft(
         About("TensorFlow", is_graph=True, advice=_ADVICE),
         spans=spans.with_columns(thread=thread, start_ns="ts_ns"),

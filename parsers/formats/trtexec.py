@@ -35,8 +35,7 @@ _NUMBERING = re.compile(r"^node_(?:of_)?|(?:(?:_myl|[_.:]*+)\d++)++$")
 
 def recognises(probe: Probe) -> bool:
     return bool(_LAYER_INFO.match(probe.head)) or any(
-        "ph" not in entry
-        and ({"timeMs", "name"} <= entry.keys() or "computeMs" in entry or [*entry] == ["count"])
+        "ph" not in entry and ({"timeMs", "name"} <= entry.keys() or "computeMs" in entry or [*entry] == ["count"])
         for entry in probe.sample[:3]
     )
 
@@ -64,9 +63,7 @@ def parse(probe: Probe) -> Draft:
             "offset": [offset for offset, _ in layers],
             "name": names,
             "op_type": [op_type_of(name) for name in names],
-            "dur_ns": pl.Series(
-                [None if time is None else round(time * 1e6) for time in times], dtype=pl.Int64
-            ),
+            "dur_ns": pl.Series([None if time is None else round(time * 1e6) for time in times], dtype=pl.Int64),
         }
     )
     return Draft(
@@ -118,11 +115,7 @@ def _entries(text: bytes, notices: Notices) -> Iterator[tuple[int, Event]]:
 
 def _milliseconds(entry: Event, key: str) -> float | None:
     value = entry.get(key)
-    return (
-        value
-        if isinstance(value, int | float) and type(value) is not bool and abs(value) < _MOST_MS
-        else None
-    )
+    return value if isinstance(value, int | float) and type(value) is not bool and abs(value) < _MOST_MS else None
 
 
 def _iterations(entries: list[Event]) -> int | None:

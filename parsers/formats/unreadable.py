@@ -38,9 +38,7 @@ _ONNX = (
     "run it with SessionOptions.enable_profiling = True and open the JSON file that end_profiling() names"
 )
 _WORKBOOK = "this is a spreadsheet; save its sheet as CSV, or open the file that the profiler wrote"
-_CHECKPOINT = (
-    "this is a PyTorch checkpoint, not a trace; record with torch.profiler and export_chrome_trace()"
-)
+_CHECKPOINT = "this is a PyTorch checkpoint, not a trace; record with torch.profiler and export_chrome_trace()"
 _ZIP = "this is a zip archive; run `unzip FILE` and open the trace or the folder"
 _TAR = "this is a tar archive; run `tar -xf FILE` and open the trace or the folder"
 

@@ -79,11 +79,7 @@ def gaps(selection: Selection) -> pl.DataFrame:
 
 
 def _all_gaps(profile: Profile) -> pl.DataFrame:
-    work = (
-        profile.work.with_row_index("next")
-        .drop_nulls("start_ns")
-        .sort("device", "start_ns", maintain_order=True)
-    )
+    work = profile.work.with_row_index("next").drop_nulls("start_ns").sort("device", "start_ns", maintain_order=True)
     found = (
         work.select(
             "device",
@@ -98,10 +94,8 @@ def _all_gaps(profile: Profile) -> pl.DataFrame:
     )
     launches = profile.spans.select("thread", launched_ns=END)[found["launch"]]
     # Work is queued once its launch call has returned.
-    cause = pl.when(pl.col("launch").is_null()).then(pl.lit(UNKNOWN))
-    cause = (
-        cause.when(launches["launched_ns"] > pl.col("start_ns")).then(pl.lit(LATE)).otherwise(pl.lit(QUEUED))
-    )
+    unknown = pl.when(pl.col("launch").is_null()).then(pl.lit(UNKNOWN))
+    cause = unknown.when(launches["launched_ns"] > pl.col("start_ns")).then(pl.lit(LATE)).otherwise(pl.lit(QUEUED))
     found = found.with_columns(launches["thread"], cause=cause)
     return found.with_columns(host=_host_during(profile, found)).drop("thread")
 

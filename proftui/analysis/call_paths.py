@@ -33,9 +33,7 @@ def call_paths(selection: Selection) -> pl.DataFrame:
     hidden = query.keeping(lambda clause: clause.key == "kind" and clause.excludes)
     events, place_of_span = profile.remember(("nested", str(hidden)), lambda: _nested(profile, hidden))
     parents, picked = events["parent"], _picked(selection, events)
-    events = events.with_columns(
-        picked=picked, topmost=picked & (sum_down(parents, picked.cast(pl.Int32)) == 1)
-    )
+    events = events.with_columns(picked=picked, topmost=picked & (sum_down(parents, picked.cast(pl.Int32)) == 1))
 
     counted = pl.col("picked")
     own = events.group_by("path").agg(
@@ -59,9 +57,7 @@ def _nested(profile: Profile, hidden: Query) -> tuple[pl.DataFrame, pl.Series]:
     frames = keep(trace.frames, through(op_mask(hidden, ops), trace.frames["op"]))
     events = conform(spans.filter(profile.listed & is_host), _EVENTS)
     if profile.is_timed:
-        is_async = (ops["kind"] == Kind.ASYNC.value).gather(
-            frames["op"]
-        )  # these cross threads, so get a lane
+        is_async = (ops["kind"] == Kind.ASYNC.value).gather(frames["op"])  # these cross threads, so get a lane
         frames = frames.with_columns(find_runs(frames, trace.runs), calls=1)
         frames = frames.with_columns(pl.when(~is_async).then("thread").otherwise(len(trace.threads)))
         events = pl.concat([conform(frames, _EVENTS), events])
@@ -75,9 +71,7 @@ def _nested(profile: Profile, hidden: Query) -> tuple[pl.DataFrame, pl.Series]:
     self_ns = (events["dur_ns"] - spread(len(events), parents, events["dur_ns"])).clip(lower_bound=0)
     events = events.with_columns(path=path, above=path.gather(parents), depth=depth, self_ns=self_ns)
     is_span = events["span"].is_not_null()
-    return events, nulls(len(spans)).scatter(
-        events["span"].filter(is_span), row_numbers(len(events)).filter(is_span)
-    )
+    return events, nulls(len(spans)).scatter(events["span"].filter(is_span), row_numbers(len(events)).filter(is_span))
 
 
 def _picked(selection: Selection, events: pl.DataFrame) -> pl.Series:
@@ -85,9 +79,7 @@ def _picked(selection: Selection, events: pl.DataFrame) -> pl.Series:
     plain = both(through(selection.ops, events["op"]), selection.in_scope(events))
     is_frame = selection.profile.ops["kind"].is_in(FRAME_KINDS).gather(events["op"])
     frames = is_frame if plain is None else is_frame & plain
-    if any(
-        not clause.excludes for clause in selection.query.without(*OP_KEYS, "run", "time", "rank").clauses()
-    ):
+    if any(not clause.excludes for clause in selection.query.without(*OP_KEYS, "run", "time", "rank").clauses()):
         frames = frames & False
     return frames | selection.executions.gather(events["span"]).fill_null(False)
 

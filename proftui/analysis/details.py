@@ -64,9 +64,7 @@ def of_operators(profile: Profile, request: Request) -> Details:
     if profile.has_work and not profile.only_kernels:
         related = top("Kernels", KERNEL.build(profile, request), "short_name", "total_us")
     event = _event(profile, longest["offset"])
-    facts = (
-        _shapes(profile, calls) + _inside(profile, longest["id"]) * (len(calls) == 1) + _launch_facts(event)
-    )
+    facts = _shapes(profile, calls) + _inside(profile, longest["id"]) * (len(calls) == 1) + _launch_facts(event)
     return Details(facts, _histogram(calls, "value_ns"), related, _which(calls), _arguments(event))
 
 
@@ -86,9 +84,7 @@ def of_kernels(profile: Profile, request: Request, row: int | None = None) -> De
     event = _event(profile, longest["offset"])
     facts = _launch_facts(event)
     if longest["bytes"] and longest["dur_ns"]:
-        facts.append(
-            ("moved", f"{say_bytes(longest['bytes'])} at {longest['bytes'] / longest['dur_ns']:,.2f} GB/s")
-        )
+        facts.append(("moved", f"{say_bytes(longest['bytes'])} at {longest['bytes'] / longest['dur_ns']:,.2f} GB/s"))
     if not any(label.startswith("message") for label, _ in facts):  # older traces say it only on the operator
         facts += _messages(args_of(_event(profile, profile.spans["offset"][longest["owner"]])))
     return Details(facts, _histogram(work, "dur_ns"), related, _which(work), _arguments(event))
@@ -119,9 +115,9 @@ def _launch_facts(event: Event) -> Pairs:
         if args.get(f"{name}_x", "-1") != "-1":
             args[name] = [args.get(f"{name}_{axis}") for axis in "xyz"]
     values = ((label, args[key]) for key, label in _LAUNCH_ARGS.items() if key in args)
-    return [
-        (label, " x ".join(map(str, v)) if isinstance(v, list) else str(v)) for label, v in values
-    ] + _messages(args)
+    return [(label, " x ".join(map(str, v)) if isinstance(v, list) else str(v)) for label, v in values] + _messages(
+        args
+    )
 
 
 def _messages(args: Event) -> Pairs:
@@ -137,12 +133,7 @@ def _shapes(profile: Profile, calls: pl.DataFrame) -> Pairs:
     """Only where a row mixes shapes; otherwise its own column has them."""
     ops = calls["op"].value_counts()
     used = ops.group_by(profile.ops["shapes"].gather(ops["op"])).agg(pl.col("count").sum()).drop_nulls()
-    rows = (
-        used.sort("count", "shapes", descending=True)
-        .select(brief_shapes(pl.col("shapes")), "count")
-        .head(4)
-        .rows()
-    )
+    rows = used.sort("count", "shapes", descending=True).select(brief_shapes(pl.col("shapes")), "count").head(4).rows()
     return [(f"{count:,} calls on", shapes) for shapes, count in rows if shapes] if len(used) > 1 else []
 
 
@@ -160,8 +151,6 @@ def _histogram(events: pl.DataFrame, column: str) -> Histogram | None:
         return None
     floor = number(durations.filter(durations > 0).min())
     floor = floor if floor < high else high / 2
-    bins = ((durations.cast(pl.Float64).clip(floor) / floor).log() / math.log(high / floor) * _BINS).cast(
-        pl.Int64
-    )
+    bins = ((durations.cast(pl.Float64).clip(floor) / floor).log() / math.log(high / floor) * _BINS).cast(pl.Int64)
     counts = dict(bins.clip(0, _BINS - 1).value_counts().rows())
     return Histogram([counts.get(place, 0) for place in range(_BINS)], low, high)

@@ -53,9 +53,7 @@ def _scalar(text: str) -> Any:
     return orjson.loads(text.lower())
 
 
-def _convolution(
-    stride: int, padding: int, dilation: int, transposed: int | None = None
-) -> Callable[..., int]:
+def _convolution(stride: int, padding: int, dilation: int, transposed: int | None = None) -> Callable[..., int]:
     """A counter for a signature with these arguments at these places, after the input and the weight."""
 
     def count(shapes: Shapes, scalars: list[str]) -> int:
@@ -63,13 +61,9 @@ def _convolution(
         dimensions = len(weight) - 2
         if transposed is not None and _scalar(scalars[transposed]):
             return 2 * prod(image) * prod(weight[1:])
-        steps, pads, spreads = (
-            (_scalar(scalars[i]) * dimensions)[:dimensions] for i in (stride, padding, dilation)
-        )
+        steps, pads, spreads = ((_scalar(scalars[i]) * dimensions)[:dimensions] for i in (stride, padding, dilation))
         sizes = zip(image[-dimensions:], weight[2:], steps, pads, spreads, strict=True)
-        places = prod(
-            (size + 2 * pad - spread * (taps - 1) - 1) // step + 1 for size, taps, step, pad, spread in sizes
-        )
+        places = prod((size + 2 * pad - spread * (taps - 1) - 1) // step + 1 for size, taps, step, pad, spread in sizes)
         return int(2 * prod(image[: -dimensions - 1]) * places * prod(weight))
 
     return count
@@ -81,23 +75,15 @@ def _convolution_backward(shapes: Shapes, scalars: list[str]) -> int:
     return int(forward * sum(_scalar(scalars[10])[:2]))  # once each for the input's and the weight's gradient
 
 
-def _attention(
-    causal: int, *, first: int = 0, length_axis: int = -2, passes: float = 1
-) -> Callable[..., int]:
+def _attention(causal: int, *, first: int = 0, length_axis: int = -2, passes: float = 1) -> Callable[..., int]:
     """Two matrix products; half of them under a causal mask; 2.5 times as much backwards."""
 
     def count(shapes: Shapes, scalars: list[str]) -> int:
         query, key, value = shapes[first : first + 3]
         is_causal = _scalar(scalars[causal])
-        if (
-            len(query) != 4
-            or type(is_causal) is not bool
-            or (is_causal and query[length_axis] != key[length_axis])
-        ):
+        if len(query) != 4 or type(is_causal) is not bool or (is_causal and query[length_axis] != key[length_axis]):
             raise ValueError
-        return int(
-            passes * 2 * prod(query[:-1]) * key[length_axis] * (query[-1] + value[-1]) / (1 + is_causal)
-        )
+        return int(passes * 2 * prod(query[:-1]) * key[length_axis] * (query[-1] + value[-1]) / (1 + is_causal))
 
     return count
 
@@ -116,14 +102,10 @@ COUNTERS: dict[str, Callable[..., int]] = {
     **_aten(_convolution(3, 4, 5), "conv1d", "conv2d", "conv3d"),
     **_aten(_convolution(3, 4, 5, transposed=6), "convolution", "_convolution"),
     **_aten(_convolution(3, 2, 4), "cudnn_convolution"),
-    **_aten(
-        _convolution(4, 3, 5), "miopen_convolution", "miopen_depthwise_convolution", "mkldnn_convolution"
-    ),
+    **_aten(_convolution(4, 3, 5), "miopen_convolution", "miopen_depthwise_convolution", "mkldnn_convolution"),
     **_aten(_convolution_backward, "convolution_backward"),
     **_aten(_attention(5), "scaled_dot_product_attention"),
-    **_aten(
-        _attention(4), "_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_for_cpu"
-    ),
+    **_aten(_attention(4), "_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_for_cpu"),
     **_aten(_attention(6), "_scaled_dot_product_efficient_attention", "_scaled_dot_product_cudnn_attention"),
     **_aten(_attention(8, length_axis=-3), "_flash_attention_forward"),
     **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_flash_attention_backward"),

@@ -4,6 +4,7 @@ All lanes share one sorted key, lane * stride + start. Drawing is then a binary 
 costs the same for any number of events.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -69,12 +70,8 @@ class Lanes:
         tracks = events.group_by(*track, maintain_order=True).len().rows()
         lane = pl.struct(*track).rle_id().cast(pl.UInt32) + len(self.lanes)
         look = pl.col("look").cast(pl.UInt32) + len(self._looks)
-        self._looks = pl.concat(
-            [self._looks, looks.select("name", pl.col("tone").cast(pl.String))], rechunk=True
-        )
-        return events.select(
-            "row", "start_ns", look, lane=lane, end_ns=pl.col("start_ns") + pl.col("dur_ns")
-        ), tracks
+        self._looks = pl.concat([self._looks, looks.select("name", pl.col("tone").cast(pl.String))], rechunk=True)
+        return events.select("row", "start_ns", look, lane=lane, end_ns=pl.col("start_ns") + pl.col("dur_ns")), tracks
 
     def _open_lane(self, label: str, table: Table, size: int) -> None:
         first = self.lanes[-1].stop if self.lanes else 0
@@ -107,10 +104,10 @@ class Lanes:
         depth = sum_down(spans["parent"], pl.ones(len(spans), pl.UInt32, eager=True))
         spans = spans.with_columns(depth=depth, look="op").filter(pl.col("calls") > 0)
         events, tracks = self._add(spans, profile.ops.select("name", tone=self._tones()), "thread", "depth")
-        for place, (thread, _, size) in enumerate(tracks):
+        for thread, _, size in tracks:
             pid, tid, _ = profile.trace.threads.row(thread)
             label = f"{pid} {tid}" if pid and not pid.lstrip("-").isdigit() else f"thread {tid or ''}"
-            self._open_lane("" if place and tracks[place - 1][0] == thread else label, "span", size)
+            self._open_lane(label, "span", size)
         return events
 
     def _tones(self) -> pl.Series:
@@ -162,18 +159,14 @@ class Lanes:
         """The longest of these events, from `table` if there is any."""
         events = self._events.with_row_index("place")
         events = events if places is None else events[places]
-        wanted = pl.Series([lane.table == table for lane in self.lanes], dtype=pl.Boolean).gather(
-            events["lane"]
-        )
+        wanted = pl.Series([lane.table == table for lane in self.lanes], dtype=pl.Boolean).gather(events["lane"])
         events = events.filter(wanted) if wanted.any() else events
         best = (events["end_ns"] - events["start_ns"]).arg_max()
         return None if best is None else self.mark(events["place"][best])
 
     def nearest(self, lane: int, time_ns: int) -> Mark:
         own = self.lanes[lane]
-        after = int(
-            self._keys.search_sorted(lane * self._stride + min(max(time_ns, 0), self.end_ns), side="right")
-        )
+        after = int(self._keys.search_sorted(lane * self._stride + min(max(time_ns, 0), self.end_ns), side="right"))
         marks = [self.mark(place) for place in (after - 1, after) if own.first <= place < own.stop]
         return min(marks, key=lambda mark: max(mark.start_ns - time_ns, time_ns - mark.end_ns))
 
@@ -197,9 +190,7 @@ class Lanes:
             rows = (work["run"] == mark.row).arg_true()
         else:
             launches = spans.select("thread", "start_ns")[work["launch"]]
-            inside = launches["start_ns"].is_between(mark.start_ns, mark.end_ns, "left") | (
-                work["launch"] == mark.row
-            )
+            inside = launches["start_ns"].is_between(mark.start_ns, mark.end_ns, "left") | (work["launch"] == mark.row)
             rows = (inside & (launches["thread"] == spans["thread"][mark.row])).arg_true()
         return self._find("work", rows[work["start_ns"].gather(rows).arg_min() or 0]) if len(rows) else None
 
@@ -208,22 +199,18 @@ class Lanes:
         return next((m for m in map(self.mark, places) if self.lanes[m.lane].table == table), None)
 
     def cells(
-        self, lanes: range, window: tuple[int, int], columns: int, picked: pl.Series | None
+        self, lanes: Sequence[int], window: tuple[int, int], columns: int, picked: pl.Series | None
     ) -> list[list[Cell]]:
         if not lanes or columns < 1:
             return []
         start, end = window
-        edges = [
-            min(max(start + (end - start) * place // columns, 0), self.end_ns + 1)
-            for place in range(columns + 1)
-        ]
+        edges = [min(max(start + (end - start) * place // columns, 0), self.end_ns + 1) for place in range(columns + 1)]
         grid = pl.DataFrame({"lane": list(lanes)}).join(
             pl.DataFrame({"left": edges[:-1], "right": edges[1:]}), how="cross", maintain_order="left_right"
         )
         base, middle = grid["lane"].cast(self._wide) * self._stride, (grid["left"] + grid["right"]) // 2
         first, past_middle, stop = (
-            self._keys.search_sorted(base + time).cast(pl.Int64)
-            for time in (grid["left"], middle + 1, grid["right"])
+            self._keys.search_sorted(base + time).cast(pl.Int64) for time in (grid["left"], middle + 1, grid["right"])
         )
 
         def reaching(place: pl.Series, time: pl.Series) -> pl.Series:
@@ -242,13 +229,15 @@ class Lanes:
         begun = (self._time_before.gather(stop) - self._time_before.gather(first)) / (
             grid["right"] - grid["left"]
         ).clip(1)
-        filled = pl.select(
-            pl.when(at_middle & (stop - first <= 1)).then(1.0).otherwise(begun.clip(0, 1))
-        ).to_series()
+        filled = pl.select(pl.when(at_middle & (stop - first <= 1)).then(1.0).otherwise(begun.clip(0, 1))).to_series()
         is_picked = place.is_not_null()
         if picked is not None:
-            low = pl.select(pl.min_horizontal(place, first)).to_series().cast(pl.UInt32)
-            is_picked &= picked.search_sorted(stop.cast(pl.UInt32)) > picked.search_sorted(low)
+            # A picked event shows however short it is, so it takes the cell from one that is not.
+            beyond = picked.cast(pl.Int64).append(pl.Series([len(self._events)]))
+            is_picked = beyond.gather(beyond.search_sorted(place.fill_null(0))).eq_missing(place)
+            begins = beyond.gather(beyond.search_sorted(first))
+            takes_over = ~is_picked & (begins < stop)
+            place, is_picked = begins.zip_with(takes_over, place), is_picked | takes_over
         looks = self._looks[self._events["look"].gather(place)]
         flat = list(
             map(

@@ -49,9 +49,7 @@ def text_matches(clause: Clause, *columns: pl.Series) -> pl.Series:
     patterns = [_pattern(clause, value) for value in clause.values]
     exact = [value.text for value, pattern in zip(clause.values, patterns, strict=True) if not pattern]
     tests = [column.fill_null("").is_in(exact) for column in columns if exact]
-    tests += [
-        column.str.contains(pattern).fill_null(False) for column in columns for pattern in patterns if pattern
-    ]
+    tests += [column.str.contains(pattern).fill_null(False) for column in columns for pattern in patterns if pattern]
     return reduce(or_, tests)
 
 
@@ -77,9 +75,7 @@ def combine(query: Query, matches: Callable[[Clause], pl.Series]) -> Mask:
     for part in query.parts:
         if adding := [matches(clause) for clause in part if clause.adds]:
             masks.append(reduce(or_, adding))
-        masks += [
-            ~matches(clause) if clause.excludes else matches(clause) for clause in part if not clause.adds
-        ]
+        masks += [~matches(clause) if clause.excludes else matches(clause) for clause in part if not clause.adds]
     return both(*masks)
 
 
@@ -87,9 +83,7 @@ def op_mask(query: Query, ops: pl.DataFrame) -> Mask:
     def matches(clause: Clause) -> pl.Series:
         if clause.key == "p":
             short = ops["provider"].str.strip_suffix("ExecutionProvider")
-            return text_matches(
-                clause, ops["provider"], short, short.str.to_lowercase(), short.str.to_uppercase()
-            )
+            return text_matches(clause, ops["provider"], short, short.str.to_lowercase(), short.str.to_uppercase())
         if clause.key == "s":
             return _shapes_match(clause, ops["shapes"])
         columns = {"t": ["op_type"], "n": ["name"], "": ["op_type", "name"], "kind": ["kind"]}[clause.key]
@@ -105,9 +99,7 @@ def _shapes_match(clause: Clause, shapes: pl.Series) -> pl.Series:
         for value in clause.values:
             text = value.text.replace(" ", "")
             if re.fullmatch(r"\d+(x\d+)*|\[[\d,]+\]", text):
-                found |= shapes.str.contains(
-                    f"[{text.strip('[]').replace('x', ',')}]", literal=True
-                ).fill_null(False)
+                found |= shapes.str.contains(f"[{text.strip('[]').replace('x', ',')}]", literal=True).fill_null(False)
             elif text != value.text:
                 found |= shapes.eq_missing(text)
     return found

@@ -45,9 +45,7 @@ class Overview:
 def facts_of(profile: Profile) -> list[str]:
     about, facts = profile.trace.about, [profile.trace.about.profiler]
     if used := set(profile.work["device"].drop_nulls().unique()):
-        names = {device.name for device in about.devices if device.id in used} or {
-            d.name for d in about.devices
-        }
+        names = {device.name for device in about.devices if device.id in used} or {d.name for d in about.devices}
         name = names.pop() if len(names) == 1 else "GPU"
         facts.append(f"{len(used)} x {name}" if len(used) > 1 else name if name != "GPU" else "1 GPU")
     if about.rank is not None and about.world_size != 1:
@@ -79,9 +77,7 @@ def top(title: str, table: pl.DataFrame, name: str, time: str) -> Breakdown:
 
 def shares(title: str, times: dict[str, float]) -> Breakdown | None:
     whole = sum(times.values())
-    return (
-        Breakdown(title, [Part(n, t, 100 * t / whole) for n, t in times.items() if t > 0]) if whole else None
-    )
+    return Breakdown(title, [Part(n, t, 100 * t / whole) for n, t in times.items() if t > 0]) if whole else None
 
 
 def device_split(span: float, busy: float, compute: float, exposed: float) -> dict[str, float]:

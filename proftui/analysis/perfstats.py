@@ -41,9 +41,7 @@ def _types(profile: Profile, request: Request) -> pl.DataFrame:
 
 def _names(profile: Profile, request: Request) -> pl.DataFrame:
     nodes, share = _with_share(profile, request)
-    table = nodes.group_by("name", "op_type", "provider", maintain_order=True).agg(
-        pl.col("dur_ns").sum(), COUNT
-    )
+    table = nodes.group_by("name", "op_type", "provider", maintain_order=True).agg(pl.col("dur_ns").sum(), COUNT)
     return table.select("name", _DURATION, "op_type", "provider", share, "count")
 
 
@@ -60,9 +58,7 @@ def _raw(profile: Profile, request: Request) -> pl.DataFrame:
         args = args_of(read_event(profile.trace.source, offset) or {}) if is_recorded else {}
         args.setdefault("graph_index", args.get("node_index"))
         rows.append([None if args.get(key) is None else str(args[key]) for key in _RAW_ARGS])
-    extras = pl.DataFrame(rows, dict.fromkeys(_RAW_ARGS, pl.String), orient="row").cast(
-        pl.Int64, strict=False
-    )
+    extras = pl.DataFrame(rows, dict.fromkeys(_RAW_ARGS, pl.String), orient="row").cast(pl.Int64, strict=False)
     return nodes.select("name", _DURATION, "op_type", "provider").hstack(extras)
 
 
@@ -71,7 +67,8 @@ def _notes(profile: Profile, _: Request) -> list[str]:
     parents = profile.spans["op"].gather(nodes.filter(pl.col("dur_ns") > 0)["parent"])
     if nested := total((profile.ops["kind"] == Kind.OPERATOR.value).gather(parents)):
         return [
-            f"{nested:,} executions lie inside others (Loop bodies, say), and count twice here, as in perfstats; --view has self time"
+            f"{nested:,} executions lie inside others (Loop bodies, say), and count twice here, as in perfstats; "
+            "--view has self time"
         ]
     return []
 

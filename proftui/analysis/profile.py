@@ -32,9 +32,7 @@ class Profile:
         self.only_kernels = trace.spans.is_empty()
         self.has_work = not trace.work.is_empty()
         self.has_device_time = self.has_work or not trace.timings.is_empty()
-        self.is_timed = any(
-            f["start_ns"].null_count() < len(f) for f in (trace.spans, trace.work, trace.frames)
-        )
+        self.is_timed = any(f["start_ns"].null_count() < len(f) for f in (trace.spans, trace.work, trace.frames))
         self.ops, self.spans, self.work = self._with_stand_ins()
         self._memo: OrderedDict[Hashable, object] = OrderedDict()
         self._lock = Lock()
@@ -56,13 +54,9 @@ class Profile:
             else:
                 new_ops = pl.DataFrame({"name": [UNATTRIBUTED], "op_type": [UNATTRIBUTED]})
                 stand_ins = stand_ins.drop("dur_ns").with_columns(op=len(ops))
-            owners = (
-                work["owner"].clone().scatter(orphaned.arg_true(), row_numbers(len(stand_ins)) + len(spans))
-            )
+            owners = work["owner"].clone().scatter(orphaned.arg_true(), row_numbers(len(stand_ins)) + len(spans))
             work = work.with_columns(owners)
-            ops = pl.concat(
-                [ops, conform(new_ops.with_columns(kind=pl.lit(KERNEL)), model.OPS)], rechunk=True
-            )
+            ops = pl.concat([ops, conform(new_ops.with_columns(kind=pl.lit(KERNEL)), model.OPS)], rechunk=True)
             spans = pl.concat([spans, conform(stand_ins, model.SPANS)], rechunk=True)
         identity = ["kind", "name", "op_type", "provider", *([] if self.trace.about.is_graph else ["shapes"])]
         types, nodes = number_rows(ops.select("op_type", "kind"))[0], number_rows(ops.select(identity))[0]
@@ -71,9 +65,7 @@ class Profile:
     def remember(self, key: Hashable, compute: Callable[[], T], *, for_good: bool = False) -> T:
         """The latest few results, so that typing a query or going back costs little."""
         if for_good:
-            with self._locks_for_good.setdefault(
-                key, Lock()
-            ):  # costly, so a second asker waits for the first
+            with self._locks_for_good.setdefault(key, Lock()):  # costly, so a second asker waits for the first
                 if key not in self._kept:
                     self._kept[key] = compute()
                 return cast(T, self._kept[key])
@@ -132,9 +124,7 @@ class Profile:
             above = levels[-1].with_columns(owner=parents.gather(levels[-1]["owner"]))
             levels.append(above.drop_nulls().group_by("owner").agg(pl.col("dur_ns").sum()))
         stacked = pl.concat(levels)
-        return spread(count, work["owner"], work["dur_ns"]), spread(
-            count, stacked["owner"], stacked["dur_ns"]
-        )
+        return spread(count, work["owner"], work["dur_ns"]), spread(count, stacked["owner"], stacked["dur_ns"])
 
     @cached_property
     def recursive(self) -> pl.Series:
@@ -146,9 +136,7 @@ class Profile:
         enclosing = types.gather(parents).drop_nulls().unique().implode()
         rows = row_numbers(len(types)).filter(types.is_in(enclosing) & self.listed)
         own = types.gather(rows)
-        found = climb(
-            parents, parents.gather(rows), lambda above, places: types.gather(above) == own.gather(places)
-        )
+        found = climb(parents, parents.gather(rows), lambda above, places: types.gather(above) == own.gather(places))
         return rows.filter(found.is_not_null())
 
     @cached_property
@@ -165,9 +153,7 @@ class Profile:
         warm_up = (is_first & (dur > _WARM_UP * dur.filter(is_real & ~is_first).median())).fill_null(False)
         usual = dur.filter(is_real & ~warm_up)
         # Far by both measures: in ratio, and against the scatter of the runs (3 sigma, from their MAD).
-        far = (usual.len() >= 3) & (
-            (dur - usual.median()).abs() > 4.45 * (usual - usual.median()).abs().median()
-        )
+        far = (usual.len() >= 3) & ((dur - usual.median()).abs() > 4.45 * (usual - usual.median()).abs().median())
         note = (
             pl.when(~is_real)
             .then(pl.lit("empty"))
@@ -182,9 +168,7 @@ class Profile:
 
     @cached_property
     def end_ns(self) -> int:
-        ends = [
-            (frame["start_ns"] + frame["dur_ns"]).max() for frame in (self.spans, self.work, self.trace.runs)
-        ]
+        ends = [(frame["start_ns"] + frame["dur_ns"]).max() for frame in (self.spans, self.work, self.trace.runs)]
         return max((end for end in ends if isinstance(end, int)), default=0)
 
     @property
@@ -199,6 +183,4 @@ class Profile:
     def lacking(self, what: str, cause: str) -> str:
         """A cause, with this profiler's remedy for it."""
         about = self.trace.about
-        return (
-            f"{cause}; {about.advice.get(what) or f'this kind of {about.profiler} file does not record that'}"
-        )
+        return f"{cause}; {about.advice.get(what) or f'this kind of {about.profiler} file does not record that'}"

@@ -112,9 +112,7 @@ class Selection:
         for clause in self.query.clauses("in", "id"):
             launches = work["launch"].fill_null(work["owner"])
             masks.append(self._inside(clause, for_work=True).gather(launches))
-        masks += [
-            number_matches(clause, work["dur_ns"] / work["calls"]) for clause in self.query.clauses("d")
-        ]
+        masks += [number_matches(clause, work["dur_ns"] / work["calls"]) for clause in self.query.clauses("d")]
         return both(*masks)
 
     @cached_property

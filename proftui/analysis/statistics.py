@@ -68,16 +68,12 @@ def _statistics(selection: Selection, key: str) -> pl.DataFrame:
         host.then(us("self_ns")).alias("self_us"),
         device.then(us("device_ns")).alias("device_us"),
         device.then(us("device_total_ns")).alias("device_total_us"),
-        pl.when(pl.col("max_ns").is_not_null())
-        .then(percent(share, selection.host_total_ns))
-        .alias("percent"),
+        pl.when(pl.col("max_ns").is_not_null()).then(percent(share, selection.host_total_ns)).alias("percent"),
         *describe(),
     )
 
 
-def counted_once(
-    selection: Selection, key_of_op: pl.Series, *columns: str, any_type: bool = False
-) -> pl.DataFrame:
+def counted_once(selection: Selection, key_of_op: pl.Series, *columns: str, any_type: bool = False) -> pl.DataFrame:
     """The selected executions with their key, and `dur_ns` and `device_total_ns` fit to be summed by it.
 
     Those two are 0 for a span inside another that is selected and has the same key. Spans with one key

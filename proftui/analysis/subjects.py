@@ -53,7 +53,9 @@ def _one_of(paths: Sequence[str | int], latest: bool) -> str | int:
 
 def _only(found: list[Found], unreadable: list[str], paths: Sequence[str | int]) -> str:
     if len(found) > 1:
-        message = f"{len(found)} traces that are not the ranks of one job; name one, or add --latest for {found[0].path}"
+        message = (
+            f"{len(found)} traces that are not the ranks of one job; name one, or add --latest for {found[0].path}"
+        )
         raise ChoiceError(message, found)
     if unreadable and not (found and all(Path(str(path)).is_dir() for path in paths)):
         raise InputError(unreadable[0])

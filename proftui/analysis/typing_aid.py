@@ -53,9 +53,7 @@ def completions(subject: Subject, text: str) -> tuple[int, list[str]]:
     clause = _LAST_CLAUSE.match(text)
     assert clause is not None, "every part of the pattern is optional"
     typed = text[clause.end() :].lstrip('"').lower()
-    found = (
-        [] if clause[2] else [f"{key}{'>' if key == 'd' else '='}" for key in KEYS if key.startswith(typed)]
-    )
+    found = [] if clause[2] else [f"{key}{'>' if key == 'd' else '='}" for key in KEYS if key.startswith(typed)]
     if clause[2] or typed:
         words = vocabulary(subject, clause[1] or "").drop_nulls().unique().sort()
         lower = words.str.to_lowercase()
@@ -81,12 +79,8 @@ def loosened(subject: Subject, query: Query, view: str) -> tuple[Query, list[str
             search = parse(f"~{word}").parts[0][0]
         except QueryError:
             return clause
-        if (
-            view in ("kernel", "group") or not text_matches(search, names).any()
-        ) and "kernel" in subject.views:
-            key = next(
-                (key for key in ("k", "g") if text_matches(search, vocabulary(subject, key)).any()), ""
-            )
+        if (view in ("kernel", "group") or not text_matches(search, names).any()) and "kernel" in subject.views:
+            key = next((key for key in ("k", "g") if text_matches(search, vocabulary(subject, key)).any()), "")
             search = replace(search, key=key, text=key + search.text)
         searches.append(search.text)
         return search

@@ -124,9 +124,7 @@ class Subject(ABC):
         rows = view.build(source, request)
         columns = [column for column in rows.columns if not column.startswith("_")]
         if request.sort and request.sort not in columns:
-            raise UsageError(
-                f"the {name} view has no column {request.sort!r}; choose from {', '.join(columns)}"
-            )
+            raise UsageError(f"the {name} view has no column {request.sort!r}; choose from {', '.join(columns)}")
         sort = request.sort or (f"{request.measure}_us" if view.order == BY_MEASURE else view.order)
         if view.sorts_itself:
             sort = None
@@ -143,7 +141,5 @@ class Subject(ABC):
             raise UsageError(f"no measure {request.measure!r}; choose from {', '.join(MEASURES)}")
         if request.measure not in self.measures:
             cause = "no device time to measure"
-            raise InputError(
-                f"{self.title}: {self.profile.lacking('work', cause) if self.profile else cause}"
-            )
+            raise InputError(f"{self.title}: {self.profile.lacking('work', cause) if self.profile else cause}")
         return request

@@ -114,9 +114,7 @@ def main_parser() -> argparse.ArgumentParser:
         ("step", "by execution"),
         ("raw", "in file order"),
     ):
-        presets.add_argument(
-            f"-{name[0]}", f"--{name}", dest="preset", action="store_const", const=name, help=text
-        )
+        presets.add_argument(f"-{name[0]}", f"--{name}", dest="preset", action="store_const", const=name, help=text)
 
     add = parser.add_argument_group("terminal and upkeep").add_argument
     add("--ascii", action="store_true", help="draw with ASCII only (chosen by itself outside UTF-8 locales)")
@@ -127,9 +125,7 @@ def main_parser() -> argparse.ArgumentParser:
 
 
 def util_parser() -> argparse.ArgumentParser:
-    about = (
-        "Print each model's GPU busy time, and its matrix and convolution time, as fractions of its runtime."
-    )
+    about = "Print each model's GPU busy time, and its matrix and convolution time, as fractions of its runtime."
     parser = _Parser("proftui util", description=about, allow_abbrev=False)
     add = parser.add_argument
     add(

@@ -26,9 +26,7 @@ def make_app(args: argparse.Namespace, piped: int = 0) -> ProftuiApp:
         from proftui.cli.loading import options_of, request_of
 
         request = request_of(args)
-        baseline, *paths = (
-            piped if path in ("-", "/dev/stdin") else path for path in (args.baseline, *args.traces)
-        )
+        baseline, *paths = (piped if path in ("-", "/dev/stdin") else path for path in (args.baseline, *args.traces))
         target = Target((picked,) if picked else tuple(paths), baseline, args.latest)
         return open_subject(target, options_of(args), progress), request
 

@@ -30,9 +30,7 @@ def report(args: argparse.Namespace) -> int:
         files.refuse_inputs(args.output, inputs)
     try:
         with console.progress_line() as progress:
-            subject = open_subject(
-                Target(tuple(args.traces), args.baseline, args.latest), options_of(args), progress
-            )
+            subject = open_subject(Target(tuple(args.traces), args.baseline, args.latest), options_of(args), progress)
     except ChoiceError as choice:
         if args.view or args.preset or args.output:
             raise
@@ -97,15 +95,9 @@ def _one_table(subject: Subject, request: Request, args: argparse.Namespace, inp
 
 
 def _chosen(table: Table, args: argparse.Namespace) -> pl.DataFrame:
-    columns = (
-        list(dict.fromkeys(name.strip() for name in args.columns.split(",")))
-        if args.columns
-        else table.columns
-    )
+    columns = list(dict.fromkeys(name.strip() for name in args.columns.split(","))) if args.columns else table.columns
     if unknown := [name for name in columns if name not in table.columns]:
-        raise UsageError(
-            f"the {table.view} view has no column {unknown[0]!r}; choose from {', '.join(table.columns)}"
-        )
+        raise UsageError(f"the {table.view} view has no column {unknown[0]!r}; choose from {', '.join(table.columns)}")
     return table.frame(args.limit).select(columns)
 
 
@@ -115,9 +107,7 @@ def _room(args: argparse.Namespace) -> int | None:
 
 def _lines(subject: Subject, table: Table, frame: pl.DataFrame, args: argparse.Namespace) -> Iterator[str]:
     if table.view == "summary" and not args.columns:
-        return aligned.first_screen(
-            subject.title, subject.facts, subject.overview(table.request), frame, _room(args)
-        )
+        return aligned.first_screen(subject.title, subject.facts, subject.overview(table.request), frame, _room(args))
     label = "total" if len(frame) == len(table) else f"total of {len(table):,}"
     return aligned.aligned(
         frame, table.totals, label, header=not args.data_only, room=_room(args), chosen=bool(args.columns)
@@ -139,8 +129,7 @@ def _list_choices(choice: ChoiceError, args: argparse.Namespace) -> None:
     frame = pl.DataFrame(rows, ["trace", "format", "bytes", "modified"], orient="row")
     if _format(args) == "table":
         console.emit(
-            line + "\n"
-            for line in aligned.aligned(frame, {}, "", header=not args.data_only, room=None, chosen=True)
+            line + "\n" for line in aligned.aligned(frame, {}, "", header=not args.data_only, room=None, chosen=True)
         )
     else:
         console.emit(text.pieces(frame, _format(args), header=not args.data_only))
@@ -149,9 +138,7 @@ def _list_choices(choice: ChoiceError, args: argparse.Namespace) -> None:
 def _is_too_slow(pair: "Pair", request: Request, args: argparse.Namespace) -> bool:
     change = pair.total_change(args.view or "type", request)
     if not change:
-        console.tell(
-            "failed: the query selects nothing on either side, so there is nothing to hold to --fail-above"
-        )
+        console.tell("failed: the query selects nothing on either side, so there is nothing to hold to --fail-above")
         return True
     if change["new_us"] <= change["base_us"] * (1 + args.fail_above / 100):
         return False

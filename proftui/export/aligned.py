@@ -40,9 +40,7 @@ def aligned(
 ) -> Iterator[str]:
     """Lines that fit `room`, if given. Unless the columns were `chosen`, minor ones give way before names do."""
     if not chosen and "depth" in frame.columns:
-        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop(
-            "path"
-        )
+        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
     if not chosen and len(frame):
         frame = frame.select(c for c in frame if c.null_count() < len(frame) or c.name == frame.columns[0])
     cells = {column.name: [_cell(column.name, value) for value in column] for column in frame}
@@ -53,9 +51,7 @@ def aligned(
         footer[first] = footer[first] or label
     else:
         footer = {}
-    widths = {
-        name: max(map(width, [name * header, footer.get(name, ""), *texts])) for name, texts in cells.items()
-    }
+    widths = {name: max(map(width, [name * header, footer.get(name, ""), *texts])) for name, texts in cells.items()}
     if room:
         _fit(widths, [name for name in cells if not is_number[name]], room, () if chosen else _SPARE)
 
@@ -125,6 +121,4 @@ def first_screen(
         stake = f" At stake: {say_time(1000 * row['stake_us'])}." if row["stake_us"] else ""
         yield safe(f"{number:>3}. {row['finding']}{stake}")
         for text in filter(None, (row["evidence"], row["advice"])):
-            yield from textwrap.wrap(
-                safe(text), room or 1000, initial_indent="     ", subsequent_indent="     "
-            )
+            yield from textwrap.wrap(safe(text), room or 1000, initial_indent="     ", subsequent_indent="     ")

@@ -24,7 +24,8 @@ def every_view(
     names = subject.views
     if subject.profile and subject.profile.trace.about.profiler == "PyTorch autograd":
         names = sorted(names, key=lambda name: name != "thread")  # the sheet that the old script wrote
-    frames, notes = {}, []
+    frames = {}
+    notes: list[str] = []
     for name in names:
         table = subject.table(name, Request(request.query, request.measure))
         if request.sort in table.columns:

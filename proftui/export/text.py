@@ -21,9 +21,7 @@ def delimited(frame: pl.DataFrame, separator: str, *, header: bool, newline: str
     if header:
         yield separator.join(frame.columns) + newline
     for batch in frame.iter_slices(_BATCH_ROWS):
-        yield batch.with_columns(text).write_csv(
-            include_header=False, separator=separator, line_terminator=newline
-        )
+        yield batch.with_columns(text).write_csv(include_header=False, separator=separator, line_terminator=newline)
 
 
 def json_rows(frame: pl.DataFrame) -> Iterator[str]:

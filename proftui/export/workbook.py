@@ -21,16 +21,12 @@ def write_workbook(file: IO[bytes], sheets: Mapping[str, pl.DataFrame], warnings
             "warnings": pl.DataFrame({"warning": [w.encode(errors="replace").decode() for w in warnings]}),
         }
     with tempfile.TemporaryDirectory(prefix="proftui-") as scratch:
-        book = xlsxwriter.Workbook(
-            file, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True}
-        )
+        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True})
         if sum(map(len, sheets.values())) > ROW_LIMIT:  # smaller files stay readable by older programs
             book.use_zip64()
         for name, frame in sheets.items():
             for part, start in enumerate(range(0, max(len(frame), 1), ROW_LIMIT - 1), 1):
-                _write_sheet(
-                    book, name if part == 1 else f"{name} ({part})", frame.slice(start, ROW_LIMIT - 1)
-                )
+                _write_sheet(book, name if part == 1 else f"{name} ({part})", frame.slice(start, ROW_LIMIT - 1))
         try:
             book.close()
         except FileCreateError as error:
@@ -43,12 +39,7 @@ def _write_sheet(book: Any, name: str, frame: pl.DataFrame) -> None:
     for place, column in enumerate(frame):
         is_number = column.dtype.is_numeric()
         style = book.add_format({"num_format": _number_format(column)}) if is_number else None
-        longest = (
-            column.cast(pl.Int64 if is_number else pl.String, strict=False)
-            .cast(pl.String)
-            .str.len_chars()
-            .max()
-        )
+        longest = column.cast(pl.Int64 if is_number else pl.String, strict=False).cast(pl.String).str.len_chars().max()
         room = (longest if isinstance(longest, int) else 0) + (8 if is_number else 2)
         sheet.set_column(place, place, min(max(room, len(column.name) + 4), _WIDEST), style)
         sheet.write_string(0, place, column.name, heading)

@@ -67,9 +67,7 @@ class Pair(Subject):
     @cached_property
     def facts(self) -> list[str]:
         new, old = (facts_of(side)[:2] for side in (self.profile, self.base))
-        return [
-            ours if ours == theirs else f"{ours} vs {theirs}" for ours, theirs in zip(new, old, strict=True)
-        ]
+        return [ours if ours == theirs else f"{ours} vs {theirs}" for ours, theirs in zip(new, old, strict=True)]
 
     @property
     def run_count(self) -> int:
@@ -83,9 +81,7 @@ class Pair(Subject):
         if old.spans.equals(new.spans) and old.work.equals(new.work) and old.ops.equals(new.ops):
             found.append("the baseline is the same file, or a copy of it, so nothing can differ")
         elif not self._are_related():
-            found.append(
-                "the two traces look unrelated: they share hardly any operator types or kernel groups"
-            )
+            found.append("the two traces look unrelated: they share hardly any operator types or kernel groups")
         return found
 
     def _are_related(self) -> bool:
@@ -113,9 +109,7 @@ class Pair(Subject):
     def keys(self, view: str) -> list[str]:
         """Shapes are part of a PyTorch node, unless one side did not record them."""
         sides = (self.base, self.profile)
-        has_shapes = all(
-            not s.trace.about.is_graph and s.ops["shapes"].null_count() < len(s.ops) for s in sides
-        )
+        has_shapes = all(not s.trace.about.is_graph and s.ops["shapes"].null_count() < len(s.ops) for s in sides)
         return [*_KEYS[view], "shapes"] if view == "node" and has_shapes else _KEYS[view]
 
     def why_not(self, view: str) -> str | None:
@@ -123,10 +117,7 @@ class Pair(Subject):
             if reason := VIEWS[view].lacks(side):
                 return f"{name}: {reason}"
         if view in ("node", "kernel") and self._differ_in_origin:
-            old, new = (
-                s.ops["name"] if view == "node" else s.trace.kernels["name"]
-                for s in (self.base, self.profile)
-            )
+            old, new = (s.ops["name"] if view == "node" else s.trace.kernels["name"] for s in (self.base, self.profile))
             if not old.is_in(new.implode()).any():
                 return "different profilers or vendors share no names; compare by type or group"
         return None
@@ -141,9 +132,7 @@ class Pair(Subject):
         tops = []
         for view, title in (("type", "Operators"), ("group", "Kernel groups")):
             if view in self.views:
-                table = differences(base, new, view, _KEYS[view]).sort(
-                    "_change", descending=True, maintain_order=True
-                )
+                table = differences(base, new, view, _KEYS[view]).sort("_change", descending=True, maintain_order=True)
                 whole = table["base_us"].sum() or 1
                 rows = table.filter(pl.col("_change") > 0).head(12).select(_KEYS[view][0], "delta_us").rows()
                 parts = [Part(name, 1000 * delta, 100 * delta / whole) for name, delta in rows]
@@ -181,9 +170,7 @@ def _comparison(view: View[Profile], pair: Pair, request: Request) -> pl.DataFra
     (base, new), keys = pair.sides(request), pair.keys(view.name)
     changes, ordinary = differences(base, new, view.name, keys), view.build(pair.profile, new.request)
     # Where several of the new trace's rows make one compared row, no one of them may stand for it.
-    table = changes.join(
-        ordinary.unique(keys, keep="none"), keys, "left", nulls_equal=True, maintain_order="left"
-    )
+    table = changes.join(ordinary.unique(keys, keep="none"), keys, "left", nulls_equal=True, maintain_order="left")
     table = table.select(*ordinary.columns, *(column for column in changes.columns if column not in keys))
     if view.name == "provider" and (covered := coverage.coverage(base.selection, new.selection)) is not None:
         table = table.join(covered, "provider", "left", maintain_order="left")
@@ -192,9 +179,7 @@ def _comparison(view: View[Profile], pair: Pair, request: Request) -> pl.DataFra
 
 def _drill(view: View[Profile], pair: Pair, row: Row) -> Drill | None:
     if view.name == "kernel":
-        return Drill(
-            "node" if "node" in pair.views else "type", equals("k", [row["name"]]), row["short_name"]
-        )
+        return Drill("node" if "node" in pair.views else "type", equals("k", [row["name"]]), row["short_name"])
     return None if view.name == "node" and row["status"] == "gone" else view.drill(pair.profile, row)
 
 
@@ -216,20 +201,14 @@ def _notes(view: str, pair: Pair, request: Request) -> list[str]:
 def _changes(pair: Pair, request: Request) -> pl.DataFrame:
     base, new = pair.sides(request)
     if not (overall := pair.total_change("type", request)):
-        return as_rows(
-            [Finding("Nothing matches the query.", "No event is selected on either side.", None, "type")]
-        )
+        return as_rows([Finding("Nothing matches the query.", "No event is selected on either side.", None, "type")])
     unit = "in total" if base.runs is None else "a run"
     footing = "A side marks no runs, so these are totals."
     if base.runs is not None:
         footing = f"Means of {say_count(base.runs, 'run')} before and {new.runs} after"
-        footing += (
-            "." if request.query.clauses("run") or not _drops_warm_up(base, new) else ", without warm-up."
-        )
+        footing += "." if request.query.clauses("run") or not _drops_warm_up(base, new) else ", without warm-up."
     subject = MEASURES[base.selection.measure].capitalize()
-    findings = [
-        Finding(_headline(subject, overall), f"{_figures(overall, unit)} {footing}", _stake(overall), "type")
-    ]
+    findings = [Finding(_headline(subject, overall), f"{_figures(overall, unit)} {footing}", _stake(overall), "type")]
     for view, key, count in (("type", "t", _CHANGES_TOLD), ("group", "g", 2)):
         if view in pair.views:
             table = differences(base, new, view, _KEYS[view]).filter(pl.col("status") != "same")
@@ -240,18 +219,14 @@ def _changes(pair: Pair, request: Request) -> pl.DataFrame:
                 below = "node" if view == "type" else "kernel"
                 target = below if below in pair.views else view
                 findings.append(
-                    Finding(
-                        headline, _figures(row, unit, calls=True), _stake(row), target, equals(key, [name])
-                    )
+                    Finding(headline, _figures(row, unit, calls=True), _stake(row), target, equals(key, [name]))
                 )
     return as_rows(findings)
 
 
 def _drops_warm_up(*sides: Side) -> bool:
     return any(
-        (side.selection.profile.runs["note"] == "warm-up").any()
-        for side in sides
-        if WARM in str(side.selection.query)
+        (side.selection.profile.runs["note"] == "warm-up").any() for side in sides if WARM in str(side.selection.query)
     )
 
 
@@ -268,7 +243,9 @@ def _headline(subject: str, row: Row) -> str:
 def _figures(row: Row, unit: str, calls: bool = False) -> str:
     counts = f"; calls go from {row['base_count']:,.6g} to {row['new_count']:,.6g}"
     differ = calls and row["base_count"] != row["new_count"]
-    return f"From {say_time(1000 * row['base_us'])} to {say_time(1000 * row['new_us'])} {unit}{counts if differ else ''}."
+    return (
+        f"From {say_time(1000 * row['base_us'])} to {say_time(1000 * row['new_us'])} {unit}{counts if differ else ''}."
+    )
 
 
 def _stake(row: Row) -> float | None:

@@ -60,15 +60,11 @@ def means(side: Side, view: str, keys: list[str]) -> pl.DataFrame:
     table = profile.kernels if view in _KERNEL_VIEWS else profile.ops
     key, distinct = number_rows(table.select(keys) if keys else table.select(all=pl.repeat(0, pl.len())))
     if view in _KERNEL_VIEWS:
-        events = selection.work.select(
-            "run", "calls", key=key.gather(selection.work["kernel"]), value_ns="dur_ns"
-        )
+        events = selection.work.select("run", "calls", key=key.gather(selection.work["kernel"]), value_ns="dur_ns")
     else:
         inclusive = selection.measure == "total" and view != "provider"
         columns = ("run", "calls", "self_ns", "device_ns")
-        events = counted_once(
-            selection, key.alias("key"), *columns, any_type=inclusive and "op_type" not in keys
-        )
+        events = counted_once(selection, key.alias("key"), *columns, any_type=inclusive and "op_type" not in keys)
         value = "dur_ns" if inclusive else "device_ns" if selection.measure == "device" else "self_ns"
         events = events.with_columns(value_ns=value)
     runs, value_ns = side.runs or 1, pl.col("value_ns").cast(pl.Float64)

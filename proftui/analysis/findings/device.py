@@ -35,7 +35,7 @@ def pageable_copies(selection: Selection) -> Iterator[Finding]:
         moved = f" to move {say_bytes(size)}" if (size := total(copies["bytes"])) else ""
         yield Finding(
             f"Pageable copies are {say_share(time, whole)} of device time.",
-            f"{say_count(total(copies['calls']), 'copy')} to or from unpinned host memory took {say_time(time)}{moved}.",
+            f"{say_count(total(copies['calls']), 'copy')} to or from unpinned memory took {say_time(time)}{moved}.",
             time / 2 / _devices(selection),
             "kernel",
             "k~Pageable",
@@ -76,17 +76,11 @@ def exposed_communication(selection: Selection) -> Iterator[Finding]:
 def fp32_matrix_work(selection: Selection) -> Iterator[Finding]:
     profile, kernels = selection.profile, selection.profile.kernels
     rows = kernels.select("name", "nature").rows()
-    is_fp32 = pl.Series(
-        [nature in ("gemm", "conv") and is_fp32_without_tensor_cores(name) for name, nature in rows]
-    )
+    is_fp32 = pl.Series([nature in ("gemm", "conv") and is_fp32_without_tensor_cores(name) for name, nature in rows])
     work = _work_of(selection, is_fp32)
     time, whole = total(work["dur_ns"]), selection.work_total_ns
     if time and time >= _LARGE_SHARE * whole and _has_tensor_cores(profile):
-        used = (
-            work.group_by("kernel")
-            .agg(pl.col("dur_ns").sum())
-            .sort("dur_ns", "kernel", descending=True)["kernel"]
-        )
+        used = work.group_by("kernel").agg(pl.col("dur_ns").sum()).sort("dur_ns", "kernel", descending=True)["kernel"]
         yield Finding(
             "Matrix work runs in FP32, on a GPU with tensor cores.",
             f"{say_count(len(used), 'FP32 kernel')} took {say_time(time)}, {say_share(time, whole)} of device time; "

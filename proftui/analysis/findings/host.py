@@ -22,20 +22,14 @@ def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
     profile = selection.profile
     if profile.ops["provider"].null_count() == len(profile.ops):
         return
-    warm = (
-        ";run=warm"
-        if (profile.runs["note"] == "warm-up").any() and not selection.query.clauses("run")
-        else ""
-    )
+    warm = ";run=warm" if (profile.runs["note"] == "warm-up").any() and not selection.query.clauses("run") else ""
     selection = selection.of(selection.query & warm)
     nodes, runs = nodes_by_provider(selection), len(runs_in_scope(selection))
     whole = total(nodes_by_provider(selection.scope)["self_ns"])
 
     def cost(time: int) -> str:
         each = f", {say_time(time / runs)} a run" if runs else ""
-        return (
-            f"{say_time(time)}{each}{' after warm-up' if warm else ''}: {say_share(time, whole)} of node time"
-        )
+        return f"{say_time(time)}{each}{' after warm-up' if warm else ''}: {say_share(time, whole)} of node time"
 
     fallen = nodes.filter(provider=CPU, is_memcpy=False) if has_fallback(profile) else nodes.clear()
     if (time := total(fallen["self_ns"])) and time >= _NOTABLE_NODE_SHARE * whole:

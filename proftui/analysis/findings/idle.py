@@ -34,10 +34,7 @@ def waiting(selection: Selection) -> Iterator[Finding]:
         rest = idle
     late, is_long = rest.filter(cause=LATE), pl.col("dur_ns") >= LONG_GAP_NS
     by_host = (
-        late.filter(is_long)
-        .group_by("host")
-        .agg(pl.col("dur_ns").sum(), pl.len())
-        .sort("dur_ns", descending=True)
+        late.filter(is_long).group_by("host").agg(pl.col("dur_ns").sum(), pl.len()).sort("dur_ns", descending=True)
     )
     named = by_host.filter(pl.col("dur_ns") >= _NOTABLE_SHARE * span).head(3)
     for host, waited, count in named.rows():
@@ -54,9 +51,7 @@ def waiting(selection: Selection) -> Iterator[Finding]:
             f"That is {say_time(other_ns)} of a {say_time(span)} span, in {say_count(len(other), 'gap')}.",
             other_ns / len(devices),
             "gap",
-            advice="Look for waits on other streams or devices."
-            if is_queued
-            else "Record host calls too, to see why.",
+            advice="Look for waits on other streams or devices." if is_queued else "Record host calls too, to see why.",
         )
     yield from _blocking(selection, idle, span, len(devices))
 
@@ -94,7 +89,9 @@ def _doing(host: str) -> str:
 
 
 def _waits_on(selection: Selection, host: str, waited: int, count: int, span: int, devices: int) -> Finding:
-    evidence = f"It idles there for {say_time(waited)} in {say_count(count, 'gap')}, {say_share(waited, span)} of its span."
+    evidence = (
+        f"It idles there for {say_time(waited)} in {say_count(count, 'gap')}, {say_share(waited, span)} of its span."
+    )
     if not (is_loader := "DataLoader" in host):
         advice = "Make that code cheaper, or overlap it with GPU work."
     else:
@@ -118,9 +115,7 @@ def _scattered(selection: Selection, late: pl.DataFrame, idle_ns: int, span: int
         finding = "The work is launch-bound: kernels are tiny, and end before the next is launched."
         return Finding(finding, evidence, waited / devices, "gap", advice=advice)
     advice = "Cut the host's work between launches."
-    return Finding(
-        "The GPU waits for the host, in many places.", evidence, waited / devices, "gap", advice=advice
-    )
+    return Finding("The GPU waits for the host, in many places.", evidence, waited / devices, "gap", advice=advice)
 
 
 def _blocking(selection: Selection, idle: pl.DataFrame, span: int, devices: int) -> Iterator[Finding]:

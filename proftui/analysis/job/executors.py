@@ -17,9 +17,7 @@ def reduce_locally(tasks: list[RankTask], jobs: int | None) -> Iterator[RankTabl
     """Results in the order of the tasks. Only `jobs` traces are in memory at a time."""
     pool = ThreadPoolExecutor(jobs or default_jobs(), "proftui-rank")
     try:
-        yield from pool.map(
-            reduce_rank, [replace(task, options=replace(task.options, jobs=1)) for task in tasks]
-        )
+        yield from pool.map(reduce_rank, [replace(task, options=replace(task.options, jobs=1)) for task in tasks])
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -38,13 +36,9 @@ def reduce_on_cluster(tasks: list[RankTask], address: str) -> Iterator[RankTable
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError:
-            raise InputError(
-                f"{address}: the scheduler has no workers; start some with `dask worker`"
-            ) from None
+            raise InputError(f"{address}: the scheduler has no workers; start some with `dask worker`") from None
         # The workers have working folders of their own.
-        futures = client.map(
-            reduce_rank, [replace(t, path=str(Path(t.path).absolute())) for t in tasks], pure=False
-        )
+        futures = client.map(reduce_rank, [replace(t, path=str(Path(t.path).absolute())) for t in tasks], pure=False)
         for task, future in zip(tasks, futures, strict=True):
             try:
                 result = future.result()
@@ -53,7 +47,5 @@ def reduce_on_cluster(tasks: list[RankTask], address: str) -> Iterator[RankTable
             except ImportError:
                 raise InputError(f"{address}: the workers cannot import proftui; install it there") from None
             except (OSError, distributed.CancelledError):
-                raise InputError(
-                    f"{address}: the connection to the scheduler was lost; run this again"
-                ) from None
+                raise InputError(f"{address}: the connection to the scheduler was lost; run this again") from None
             yield replace(result, path=task.path) if isinstance(result, RankTables) else result

@@ -81,7 +81,8 @@ class Job(Subject):
         if len(present) < size:
             missing = _say_missing(sorted(present), size)
             found.append(
-                f"only {len(present)} of the job's {size:,} ranks are here (missing: {missing}), and figures cover only those"
+                f"only {len(present)} of the job's {size:,} ranks are here (missing: {missing}), "
+                "and figures cover only those"
             )
         by_message: dict[str, list[int]] = {}
         for tables in self._all:
@@ -96,9 +97,7 @@ class Job(Subject):
     ) -> list[RankTables]:
         tasks, options = [RankTask(path, query, measure, self._options) for path in paths], self._options
         results = (
-            reduce_on_cluster(tasks, options.scheduler)
-            if options.scheduler
-            else reduce_locally(tasks, options.jobs)
+            reduce_on_cluster(tasks, options.scheduler) if options.scheduler else reduce_locally(tasks, options.jobs)
         )
         sizes = [path.stat().st_size if path.exists() else 0 for path in map(Path, paths)]
         reduced, done, whole = [], 0, sum(sizes)
@@ -114,9 +113,7 @@ class Job(Subject):
         return sorted(reduced, key=lambda tables: tables.rank)
 
     def reduced(self, request: Request) -> list[RankTables]:
-        ranks = [
-            t for t in self._all if all(clause.holds(t.rank) for clause in request.query.clauses("rank"))
-        ]
+        ranks = [t for t in self._all if all(clause.holds(t.rank) for clause in request.query.clauses("rank"))]
         query, measure = str(request.query.without("rank")), request.measure
         if (
             not query
@@ -142,9 +139,7 @@ class Job(Subject):
             return super().table(name, request)
         ranks = self.reduced(Request(request.query.only("rank")))
         if len(ranks) != 1:
-            raise UsageError(
-                f"the {name} view is of one rank; add -q rank={self._all[0].rank}, or name one file"
-            )
+            raise UsageError(f"the {name} view is of one rank; add -q rank={self._all[0].rank}, or name one file")
         return self.open_rank(ranks[0].rank).table(name, request)
 
     def overview(self, request: Request) -> Overview:
@@ -154,10 +149,7 @@ class Job(Subject):
         if "group" in self.views:
             tops.append(top("Kernel groups", self.table("group", request).rows, "group", "total_us"))
         ranks = self.table("rank", request.with_query(request.query.only("rank", "run", "time", "dev"))).rows
-        sums = (
-            round(1000 * float(ranks[f"{name}_us"].sum()))
-            for name in ("span", "busy", "compute", "exposed_comm")
-        )
+        sums = (round(1000 * float(ranks[f"{name}_us"].sum())) for name in ("span", "busy", "compute", "exposed_comm"))
         return Overview(shares("GPU time", device_split(*sums)), tops=tops)
 
 

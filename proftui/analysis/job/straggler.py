@@ -24,9 +24,7 @@ def paired_collectives(ranks: list[RankTables]) -> pl.DataFrame:
     reference = reference.select("end_ns", at_ns="end_ns").with_row_index("collective")
 
     def nearest(own: pl.DataFrame, skew: int) -> pl.DataFrame:
-        found = own.with_columns(pl.col("end_ns") - skew).join_asof(
-            reference, on="end_ns", strategy="nearest"
-        )
+        found = own.with_columns(pl.col("end_ns") - skew).join_asof(reference, on="end_ns", strategy="nearest")
         return found.with_columns(off_ns=pl.col("end_ns") - pl.col("at_ns"))
 
     def close(found: pl.DataFrame) -> pl.DataFrame:
@@ -45,9 +43,7 @@ def paired_collectives(ranks: list[RankTables]) -> pl.DataFrame:
 def straggler(ranks: list[RankTables]) -> Finding:
     timed = [tables for tables in ranks if "gpu" in tables.views and len(tables.views["gpu"])]
     if len(timed) < 2:
-        return Finding(
-            "No straggler can be named.", "That needs GPU events from at least two ranks.", None, "rank"
-        )
+        return Finding("No straggler can be named.", "That needs GPU events from at least two ranks.", None, "rank")
     # Ranks may have recorded different numbers of steps.
     steps = {tables.rank: tables.runs or 1 for tables in timed}
     most_steps = max(steps.values()) if all(tables.runs for tables in timed) else None
@@ -81,16 +77,8 @@ def straggler(ranks: list[RankTables]) -> Finding:
             f"where the others wait {say_time(blame.get(rank, 0))} for it."
         )
     if is_late or (compute[rank] > _MORE_COMPUTE * usual_compute(rank) and extra >= _NOTABLE_WAIT * span):
-        advice = (
-            "Balance its data or its shard."
-            if extra > 0.02 * compute[rank]
-            else "Open it, and look at its gaps."
-        )
+        advice = "Balance its data or its shard." if extra > 0.02 * compute[rank] else "Open it, and look at its gaps."
         stake = max(extra, blame.get(rank, 0))
-        return Finding(
-            f"Rank {rank} is the straggler.", f"It has {against}. {arrivals}", stake, "rank", advice=advice
-        )
-    evidence = (
-        f"The busiest, rank {rank}, has {against}, {say_share(extra, usual_compute(rank))} more. {arrivals}"
-    )
+        return Finding(f"Rank {rank} is the straggler.", f"It has {against}. {arrivals}", stake, "rank", advice=advice)
+    evidence = f"The busiest, rank {rank}, has {against}, {say_share(extra, usual_compute(rank))} more. {arrivals}"
     return Finding("There is no straggler: the ranks keep pace.", evidence, None, "rank")

@@ -29,9 +29,7 @@ class Ranks(Protocol):
 def _stacked(ranks: list[RankTables], view: str, like: list[RankTables]) -> pl.DataFrame:
     """Every rank's rows of one view. `like` supplies the columns if no rank is selected."""
     tables = [t.views[view].with_columns(rank=pl.lit(t.rank, pl.Int64)) for t in ranks if view in t.views]
-    return (
-        pl.concat(tables) if tables else _stacked([t for t in like if view in t.views][:1], view, []).clear()
-    )
+    return pl.concat(tables) if tables else _stacked([t for t in like if view in t.views][:1], view, []).clear()
 
 
 def _rows(
@@ -110,9 +108,7 @@ def _kernels(job: Ranks, request: Request) -> pl.DataFrame:
 
 def _groups(job: Ranks, request: Request) -> pl.DataFrame:
     rows, ranks, share = _kernel_rows(job, request)
-    by_rank = rows.group_by("group", "rank", maintain_order=True).agg(
-        pl.col("count").sum(), *_sum("total_us")
-    )
+    by_rank = rows.group_by("group", "rank", maintain_order=True).agg(pl.col("count").sum(), *_sum("total_us"))
     names = rows.group_by("group").agg(kernels=pl.col("name").n_unique())
     table = _over_ranks(by_rank, ["group"], "total_us", ranks, *_sum("total_us")).join(
         names, "group", maintain_order="left"
@@ -126,9 +122,7 @@ def _ranks(job: Ranks, request: Request) -> pl.DataFrame:
     rows = [(t.rank, t.runs, round(t.views["type"]["self_us"].sum(), 3), t.path) for t in ranks]
     table = pl.DataFrame(rows, schema, orient="row")
     if not _lacks("gpu", job):
-        table = table.join(
-            _stacked(ranks, "gpu", job.reduced(Request())), "rank", "left", maintain_order="left"
-        )
+        table = table.join(_stacked(ranks, "gpu", job.reduced(Request())), "rank", "left", maintain_order="left")
     else:
         unknown = dict.fromkeys(("device", *GPU_SCREEN, "mm_conv_us"), pl.lit(None, pl.Float64))
         table = table.with_columns(**unknown)
@@ -142,15 +136,13 @@ def _findings(job: Ranks, request: Request) -> pl.DataFrame:
         ("exposed_comm_us", "Exposed communication takes", "kernel", "g=nccl"),
         ("idle_us", "The GPUs are idle for", "rank", ""),
     ):
-        if span and (time := float(ranks[column].sum())) >= _NOTABLE_SHARE * span * (
-            2 if column == "idle_us" else 1
-        ):
+        if span and (time := float(ranks[column].sum())) >= _NOTABLE_SHARE * span * (2 if column == "idle_us" else 1):
             worst = ranks.drop_nulls(column).sort(column).row(-1, named=True)
             mean = 1000 * time / ranks[column].count()
-            evidence = f"That is {say_time(mean)} a GPU; rank {worst['rank']} has the most, {say_time(1000 * worst[column])}."
-            findings.append(
-                Finding(f"{what} {say_share(time, span)} of the time.", evidence, mean, view, query)
+            evidence = (
+                f"That is {say_time(mean)} a GPU; rank {worst['rank']} has the most, {say_time(1000 * worst[column])}."
             )
+            findings.append(Finding(f"{what} {say_share(time, span)} of the time.", evidence, mean, view, query))
     return as_rows(findings)
 
 

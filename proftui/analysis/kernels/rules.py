@@ -105,9 +105,7 @@ RULES = (
     ),
     Rule("adam", "*adam adamw adamax"),
     Rule("lamb", "lamb"),
-    Rule(
-        "optimizer", "optimizer* sgd adagrad adadelta adafactor rms_prop novo_grad lion lars apply_momentum"
-    ),
+    Rule("optimizer", "optimizer* sgd adagrad adadelta adafactor rms_prop novo_grad lion lars apply_momentum"),
     Rule("rotary", "rotary *rope ro_pe"),
     Rule("reduce", "l2_norm lp_norm *nrm2"),  # a vector's length, not a normalisation layer
     Rule(

@@ -8,9 +8,7 @@ _OTHER_ARITHMETIC = (
     r"(?i)[tx]f32|f(?:p|loat)?(?:16|8)|half|e4m3|e5m2|int8|double"
     r"|tensor_?op|tensor\d|[whg]mma|s(?:884|1688|16816)"
 )
-_FP32_FUNCTION = (
-    r"(?i)(?<![a-z])(?:sgem[mv]|g?cgemm|scudnn|simt_s[a-z]|f32f32_f32f32)|sp3asmconv\w{0,40}_fp32"
-)
+_FP32_FUNCTION = r"(?i)(?<![a-z])(?:sgem[mv]|g?cgemm|scudnn|simt_s[a-z]|f32f32_f32f32)|sp3asmconv\w{0,40}_fp32"
 # Tensile's type field: S is single precision, and MX after it means XF32 arithmetic.
 _FP32_TENSILE = r"Cijk_A[a-z]+_B[a-z]+_(?:S|SB|SSS)_(?!MX)"
 # These never use tensor cores and take their element type as a template argument. Split-K sums and

@@ -63,11 +63,7 @@ def _selected(selection: Selection) -> pl.DataFrame:
     if owners.spans is not None:
         only_excludes = all(clause.excludes for clause in owners.query.clauses())
         owned = owners.spans.gather(events["owner"]).fill_null(only_excludes)
-    index = (
-        events["device"].cast(pl.String).str.extract(r":(\d+)$").cast(pl.Int64)
-        if query.clauses("dev")
-        else None
-    )
+    index = events["device"].cast(pl.String).str.extract(r":(\d+)$").cast(pl.Int64) if query.clauses("dev") else None
     devices = [number_matches(clause, index) for clause in query.clauses("dev") if index is not None]
     return keep(events, both(selection.in_scope(events), owned, *devices))
 

@@ -26,9 +26,7 @@ def _nodes(profile: Profile, request: Request) -> pl.DataFrame:
     selection = Selection(profile, request)
     table = statistics(selection, "node")
     rows = profile.ops.select("name", "op_type", "provider", "shapes", "kind")[table["op"]].hstack(table)
-    inputs = _inputs(
-        selection if request.query.clauses("s") else selection.of(request.query.without(*OP_KEYS))
-    )
+    inputs = _inputs(selection if request.query.clauses("s") else selection.of(request.query.without(*OP_KEYS)))
     rows = rows.drop("shapes").join(inputs, "node", "left", maintain_order="left")
     return rows.select("name", "op_type", "provider", "shapes", *STATISTICS, "tflops", "dtypes", "kind")
 
@@ -48,12 +46,8 @@ def _inputs(selection: Selection) -> pl.DataFrame:
             counted &= ~used["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
         signatures = used.filter(counted).select("op_type", "shapes", "scalars").rows()
         known = {signature: count_flops(*signature) for signature in set(signatures)}
-        flops = pl.Series(
-            [float(n) if (n := known[signature]) else None for signature in signatures], dtype=pl.Float64
-        )
-        used = used.with_columns(
-            flops=pl.Series(dtype=pl.Float64).clear(len(used)).scatter(counted.arg_true(), flops)
-        )
+        flops = pl.Series([float(n) if (n := known[signature]) else None for signature in signatures], dtype=pl.Float64)
+        used = used.with_columns(flops=pl.Series(dtype=pl.Float64).clear(len(used)).scatter(counted.arg_true(), flops))
         nodes = used.group_by("node").agg(
             pl.col("shapes").first(),
             others=pl.col("shapes").n_unique() - 1,
@@ -82,9 +76,7 @@ def _steps(profile: Profile, request: Request) -> pl.DataFrame:
 
 def _every_step(selection: Selection) -> pl.DataFrame:
     calls = selection.all_calls
-    labels = selection.profile.ops.select(
-        pl.col("name", "op_type", "provider", "shapes").cast(pl.Categorical)
-    )
+    labels = selection.profile.ops.select(pl.col("name", "op_type", "provider", "shapes").cast(pl.Categorical))
     labels = labels[calls["op"]]
     return calls.select(
         *labels.drop("shapes"),
@@ -128,9 +120,7 @@ def _step_to_kernels(profile: Profile, row: Row) -> Drill:
 
 
 def lacks_times(profile: Profile) -> str | None:
-    return (
-        None if profile.is_timed else profile.lacking("times", "this file has totals, not single executions")
-    )
+    return None if profile.is_timed else profile.lacking("times", "this file has totals, not single executions")
 
 
 NODE = View(

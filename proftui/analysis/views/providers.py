@@ -21,15 +21,9 @@ def short_provider(provider: str | None) -> str:
 def nodes_by_provider(selection: Selection) -> pl.DataFrame:
     """One row per selected node: provider, name, is_memcpy, count, self_ns, device_ns."""
     ops = selection.profile.ops
-    used = (
-        selection.calls("op", "calls", "self_ns", "device_ns")
-        .group_by("op")
-        .agg(COUNT, pl.col("^.*_ns$").sum())
-    )
+    used = selection.calls("op", "calls", "self_ns", "device_ns").group_by("op").agg(COUNT, pl.col("^.*_ns$").sum())
     used = used.hstack(
-        ops.select("node", "name", "kind", "provider", is_memcpy=pl.col("op_type").is_in(MEMCPY_TYPES))[
-            used["op"]
-        ]
+        ops.select("node", "name", "kind", "provider", is_memcpy=pl.col("op_type").is_in(MEMCPY_TYPES))[used["op"]]
     )
     return (
         used.filter(kind="operator")
@@ -53,8 +47,8 @@ def _providers(profile: Profile, request: Request) -> pl.DataFrame:
         memcpy_nodes=is_memcpy.sum(),
         memcpy_ns=pl.col("self_ns").filter(is_memcpy).sum(),
     )
-    note = pl.when((pl.col("provider") == CPU) & has_fallback(profile)).then(pl.lit("CPU fallback"))
-    note = note.when(pl.col("memcpy_nodes") > 0).then(pl.format("{} inserted Memcpy", "memcpy_nodes"))
+    fallback = pl.when((pl.col("provider") == CPU) & has_fallback(profile)).then(pl.lit("CPU fallback"))
+    note = fallback.when(pl.col("memcpy_nodes") > 0).then(pl.format("{} inserted Memcpy", "memcpy_nodes"))
     in_scope = nodes if selection.scope is selection else nodes_by_provider(selection.scope)
     return table.sort("self_ns", "provider", descending=[True, False]).select(
         "provider",

@@ -44,8 +44,6 @@ RUN: View[Profile] = View(
     screen=("name", "run", "total_us", "percent", "note", "device_total_us", "start_us", "self_us", "count"),
     order=None,
     summed=("total_us", "device_total_us", "percent", "count", "self_us"),
-    lacks=lambda profile: (
-        None if len(profile.trace.runs) else profile.lacking("runs", "this trace marks no runs")
-    ),
+    lacks=lambda profile: None if len(profile.trace.runs) else profile.lacking("runs", "this trace marks no runs"),
     drill=lambda _, row: Drill("type", f"run={row['run']}", f"run {row['run']}"),
 )

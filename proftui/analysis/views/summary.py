@@ -30,14 +30,10 @@ def _healthy(selection: Selection) -> Finding:
     profile, facts = selection.profile, []
     table = statistics(selection, "type").sort("percent", nulls_last=False)
     if table.is_empty():
-        return Finding(
-            "Nothing matches the query.", "No event is selected, so nothing was checked.", None, "type"
-        )
+        return Finding("Nothing matches the query.", "No event is selected, so nothing was checked.", None, "type")
     if profile.has_work and profile.is_timed:
         devices = busy_times(selection.scope)
-        facts.append(
-            f"The GPU is busy {say_share(total(devices['busy_ns']), total(devices['span_ns']))} of the time."
-        )
+        facts.append(f"The GPU is busy {say_share(total(devices['busy_ns']), total(devices['span_ns']))} of the time.")
     name, share = profile.ops["op_type"][table["op"][-1]], number(table["percent"][-1])
     measure = "device" if profile.only_kernels else selection.measure
     facts.append(f"The largest item is {name}, with {say_share(share, 100)} of {measure} time.")

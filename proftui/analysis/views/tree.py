@@ -135,9 +135,7 @@ TREE = View(
     sorts_itself=True,
     summed=("self_us",),
     lacks=lambda p: (
-        "this file has only kernels, and no calls that launched them"
-        if p.only_kernels and p.has_work
-        else None
+        "this file has only kernels, and no calls that launched them" if p.only_kernels and p.has_work else None
     ),
     drill=_branch_to_rows,
     uses_measure=True,

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+TRACE ?= tests/samples/constructed/kineto-training-rank-0.json.gz
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint bench screenshots
+
+run: $(VENV)/installed
+	$(BIN)/proftui "$(TRACE)"
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed-dev .venv-bench/installed
+	$(BIN)/python -m benchmarks.run $(ONLY)
+
+screenshots: $(VENV)/installed-dev
+	$(BIN)/python screenshots/regenerate.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/installed
+
+# The profilers that record the benchmark's inputs stay out of the project's own environment.
+.venv-bench/installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet -r $<
+	touch $@
