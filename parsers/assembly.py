@@ -96,6 +96,8 @@ def _drop_unused_kernels(work: pl.DataFrame, kernels: pl.DataFrame) -> tuple[pl.
 def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     if spans["start_ns"].null_count() == len(spans):
         return spans.with_columns(self_ns="dur_ns", parent=nulls(len(spans)))
+    if draft.about.truncated_to_ns:  # written as they end, so of two equal spans the later is the parent
+        spans = spans.reverse()
     spans = nesting.in_nesting_order(spans, truncated=bool(draft.about.truncated_to_ns))
     parents = nesting.find_parents(spans, draft.about.truncated_to_ns)
     calls, counted = spans["calls"].fill_null(1), spans["dur_ns"]

@@ -17,12 +17,11 @@ class TooDeepError(Exception):
 def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False) -> pl.DataFrame:
     """Sort by thread and start, with parents before their children.
 
-    With `truncated` times, a span of no length is the earlier sibling of one that starts with it, and
-    of two equal spans the one written later is the parent.
+    With `truncated` times, a span of no length is the earlier sibling of one that starts with it.
     """
     length = -pl.col("dur_ns")
     if truncated:
-        spans, length = spans.reverse(), pl.when(length < 0).then(length)
+        length = pl.when(length < 0).then(length)
     thread, start = pl.col("thread").cast(pl.Int64), pl.col("start_ns")
     if (spans["thread"].max() or 0) < 1 << 12 and (spans["start_ns"].max() or 0) < 1 << 50:  # type: ignore[operator]
         return spans.sort(thread * (1 << 50) + start, length, maintain_order=True)  # one key less: twice as fast

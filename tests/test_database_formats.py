@@ -65,7 +65,7 @@ def test_nsys_calls_nest_in_ranges(build):
     assert spans(trace) == [
         ("annotation", "ProfilerStep*", 0, 3000, 1500),
         ("runtime", "cudaMemcpyAsync", 200, 800, 800),
-        ("annotation", "aten::relu", 1200, 700, 500),
+        ("operator", "aten::relu", 1200, 700, 500),
         ("runtime", "cudaLaunchKernel", 1300, 200, 200),
         ("runtime", "cudaLaunchKernel", 1100, 300, 300),
     ]

@@ -26,7 +26,7 @@ def skip_gap(text: bytes, position: int) -> int:
     return gap.end() if gap else position
 
 
-def next_event_start(text: bytes, position: int) -> int | None:
+def _next_event_start(text: bytes, position: int) -> int | None:
     """The next place that looks like the start of an event, in any layout."""
     start = _EVENT_START.search(text, position)
     return start.end() if start else None
@@ -47,6 +47,13 @@ class Cut:
     def pattern(self) -> re.Pattern[bytes]:
         key = rb'(?="(?:%b)")' % lenient.EVENT_KEYS if self.needs_key else b""
         return re.compile(re.escape(self.text) + key)
+
+    def next_event(self, text: bytes, position: int) -> int | None:
+        """Where to resume after damage. A line that starts as events do is surer than a brace and a key."""
+        if self.needs_key:
+            return _next_event_start(text, position)
+        cut = self.pattern.search(text, position)
+        return cut.end() - 1 if cut else None
 
     def last(self, text: bytes) -> int | None:
         """Where the last event in `text` starts."""
@@ -93,7 +100,7 @@ class Layout:
             return None
         sample = list(_sample(text, start, _SAMPLE_EVENTS))
         gaps = Counter(text[before[1] - 1 : after[0] + 1] for before, after in pairwise(sample))
-        gap = gaps.most_common(1)[0][0] if gaps else b"\n{"
+        gap = gaps.most_common(1)[0][0] if gaps else b"},{"
         colon = re.search(rb'"args"\s*:\s*\{\s*"[^"]*"(\s*:\s*)', text[start : start + (1 << 16)])
         return cls(
             wrapping,
@@ -127,7 +134,7 @@ def _sample(text: bytes, position: int, count: int) -> Iterator[tuple[int, int, 
         start = skip_gap(text, position)
         if text[start : start + 1] == b"]":
             return
-        following = next_event_start(text, start)
+        following = _next_event_start(text, start)
         position = following or len(text)
         if text[start : start + 1] == b"{":
             with suppress(lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError):

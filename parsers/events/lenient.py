@@ -38,7 +38,7 @@ class TooDeepError(Exception):
     """The value nests deeper than MAX_DEPTH."""
 
 
-_NUMBER = rb"-?(?:0|[1-9]\d*+)(?:\.\d++)?+(?:[eE][-+]?\d{1,2})?+"
+_NUMBER = rb"-?(?:0|[1-9]\d*+)(?:\.\d++)?+(?:[eE](?:-\d++|\+?\d{1,2}))?+"
 _SCALAR = rb'(?:"[ !#-\[\]-~]*+"|%b|true|false|null)' % _NUMBER
 _ROW = rb"\[\s*+(?:%b(?:\s*+,\s*+%b)*+)?+\s*+\]" % (_SCALAR, _SCALAR)
 _TABLE = rb"\[\s*+%b(?:\s*+,\s*+%b)*+\s*+\]" % (_ROW, _ROW)

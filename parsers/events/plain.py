@@ -12,7 +12,7 @@ import orjson
 import polars as pl
 
 from proftui.parsers.events import lenient
-from proftui.parsers.events.layout import Block, Layout, next_event_start, skip_gap
+from proftui.parsers.events.layout import Block, Layout, skip_gap
 from proftui.parsers.events.table import Catalogues, Event, args_of, cast_number, cast_time
 
 FLOWS = ("s", "t", "f")
@@ -66,7 +66,7 @@ class PlainReader:
 
     def _read_slowly(self, start: int) -> int:
         data = self._block.data
-        if end := _ARRAY_END[self._layout.wrapping].match(data, start):
+        if (end := _ARRAY_END[self._layout.wrapping].match(data, start)) and not self._is_inside_damage(start):
             if self._block.is_last or data[end.end() :].strip():
                 self._outcome.closed = start
             else:
@@ -81,7 +81,7 @@ class PlainReader:
             self._outcome.unfinished = start
             return len(data)
         except lenient.UnreadableError:
-            resume = next_event_start(data, start)
+            resume = self._layout.cut.next_event(data, start)
             if resume is None and not self._block.is_last and len(data) - start < 1 << 20:
                 self._outcome.unfinished = start  # more text may show where the damage ends
             else:
@@ -89,6 +89,12 @@ class PlainReader:
             return resume or _last_bracket(data, start, self._block.is_last)
         self._outcome.faults += [(start, fault, 1) for fault in found.faults]
         return found.end
+
+    def _is_inside_damage(self, bracket: int) -> bool:
+        """After a loss we may have resumed in a nested list, whose end must not pass for the file's."""
+        if not any(message == LOST for _, message, _ in self._outcome.faults):
+            return False
+        return self._layout.cut.pattern.search(self._block.data, bracket) is not None
 
     def _scan(self, start: int) -> lenient.Scan:
         data = self._block.data
@@ -100,14 +106,14 @@ class PlainReader:
             if not self._block.is_last:
                 raise
         # Mend no further than the next event, or one that was cut off would swallow its neighbour.
-        fence = next_event_start(data, start)
+        fence = self._layout.cut.next_event(data, start)
         while True:
             try:
                 return lenient.scan(data, start, fence)
             except lenient.UnfinishedError:
                 if fence is None:
                     raise
-                following = next_event_start(data, fence)
+                following = self._layout.cut.next_event(data, fence)
                 if b'"ph"' in data[fence:following]:
                     raise lenient.UnreadableError from None
                 fence = following
