@@ -17,6 +17,7 @@ from proftui.parsers.source import Source
 _LOOKS_LIKE_A_TRACE = re.compile(r"(trace|rank|profile|\d).*\.json(\.(gz|bz2|xz|zst))?$", re.I)
 _JOB_KEY = re.compile(rb'"distributedInfo"\s*:\s*\{')
 _TAIL_BYTES = 4 << 20
+_UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,29 @@ def discover(paths: Sequence[str], *, recursive: bool = False) -> tuple[list[Fou
         if (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
+        if is_named and os.path.exists(path) and Path(path).is_fifo():  # looking at it would use it up
+            raise InputError(f"{path}: a pipe cannot be one of several traces; save it to a file")
         try:
-            source = Source.open(path)
-            name = recognise(Probe(Reading(source))).__name__.rpartition(".")[2]
-            if name != "unreadable" or is_named:
-                found.append(Found(path, name, source.size, source.status.st_mtime))
+            trace = _identify(path)
+            if trace.format != _UNREADABLE or is_named:
+                found.append(trace)
         except InputError as error:
             if is_named or _LOOKS_LIKE_A_TRACE.search(Path(path).name):
                 unreadable.append(str(error))
     return sorted(found, key=lambda trace: (trace.modified, trace.path), reverse=True), unreadable
+
+
+def is_trace(path: str) -> bool:
+    try:
+        return os.path.isfile(path) and _identify(path).format != _UNREADABLE
+    except InputError:
+        return False
+
+
+def _identify(path: str) -> Found:
+    source = Source.open(path)
+    format = recognise(Probe(Reading(source))).__name__.rpartition(".")[2]
+    return Found(path, format, source.size, source.status.st_mtime)
 
 
 def _files(paths: Sequence[str], recursive: bool) -> Iterator[tuple[str, bool]]:

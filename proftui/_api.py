@@ -49,7 +49,7 @@ class Report:
         from proftui.analysis.matching import checked
         from proftui.analysis.request import Request
 
-        table = self._subject.table(name, Request(checked(query or ""), measure, sort, reverse))
+        table = self._subject.table(name, Request(checked(query), measure, sort, reverse))
         for note in table.notes:
             warnings.warn(note, TraceWarning, stacklevel=2)
         return table.frame(limit)
@@ -59,6 +59,7 @@ def load(
     path: _Path,
     *more: _Path,
     baseline: _Path | None = None,
+    latest: bool = False,
     groups: _Path | None = None,
     jobs: int | None = None,
     cache: bool = True,
@@ -73,7 +74,8 @@ def load(
     from proftui.analysis.opening import Options
     from proftui.analysis.subjects import Target, open_subject
 
-    target = Target(tuple(os.fspath(each) for each in (path, *more)), None if baseline is None else os.fspath(baseline))
+    paths = tuple(os.fspath(each) for each in (path, *more))
+    target = Target(paths, None if baseline is None else os.fspath(baseline), latest)
     rules = None if groups is None else Groups.from_file(os.fspath(groups))
     report = Report(open_subject(target, Options(jobs, cache, rules, scheduler)))
     for warning in report.warnings:

@@ -73,12 +73,13 @@ def _notes(profile: Profile, _: Request) -> list[str]:
     return []
 
 
+_SCREEN = ("name", "duration", "percent", "count", "op_type", "provider")
 _SUMMED = ("duration", "percent", "count")
 PRESETS: dict[str, View[Profile]] = {
-    "type": View("type", "", _types, (), order="duration", summed=_SUMMED, notes=_notes),
-    "node": View("node", "", _names, (), order="duration", summed=_SUMMED, notes=_notes),
-    "step": View("step", "", _steps, (), order="duration", summed=_SUMMED, notes=_notes, lacks=lacks_times),
-    "raw": View("raw", "", _raw, (), order=None, summed=_SUMMED, notes=_notes),
+    "type": View("type", "", _types, ("op_type", *_SCREEN), order="duration", summed=_SUMMED, notes=_notes),
+    "node": View("node", "", _names, _SCREEN, order="duration", summed=_SUMMED, notes=_notes),
+    "step": View("step", "", _steps, _SCREEN, order="duration", summed=_SUMMED, notes=_notes, lacks=lacks_times),
+    "raw": View("raw", "", _raw, _SCREEN, order=None, summed=_SUMMED, notes=_notes),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from proftui import __version__
 from proftui.export.display import safe
-from proftui.export.formats import TEXT_FORMATS
+from proftui.export.formats import TEXT_FORMATS, format_of
 
 VIEWS = (
     *("summary", "node", "type", "step", "kernel", "group", "provider"),
@@ -19,8 +19,8 @@ proftui TRACE... [options]
 _ABOUT = """\
 Browse a profiler trace, or print its tables.
 
-Reads PyTorch (Kineto and autograd), ONNX Runtime, rocprof, rocprofv3, nvprof, nsys,
-trtexec, TensorFlow, JAX and other Chrome traces; plain, gzip, bzip2, xz or zstd."""
+Reads PyTorch (Kineto and autograd), ONNX Runtime, rocprof, rocprofv3, nvprof,
+nsys, trtexec, TensorFlow, JAX and other Chrome traces; plain or compressed."""
 _EXAMPLES = """\
 examples:
   proftui trace.json                            browse; ? lists the keys
@@ -32,10 +32,10 @@ examples:
   ssh box cat trace.json | proftui -
 
 queries: clauses are joined by ; and values by , and use = != ~ (search) !~
-  t type   n name   p provider   s shapes   in enclosing range   k kernel   g group
-  d>100us   run=warm   run=2..5   dev=0   rank=3   time=1.2s..1.3s
+  t type  n name  p provider  s shapes  in enclosing range  k kernel  g group
+  d>100us  run=warm  run=2..5  dev=0  rank=3  time=1.2s..1.3s
 
-exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above failed"""
+exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -98,7 +98,7 @@ def main_parser() -> argparse.ArgumentParser:
         "-o",
         "--output",
         metavar="FILE",
-        help="write .csv, .tsv, .json, .md or .xlsx; without --view, all views",
+        help="write .csv, .tsv, .json, .md or .xlsx; without --view, the last three hold every view",
     )
     add(
         "--fail-above",
@@ -157,6 +157,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser, is_diff = main_parser(), argv[:1] == ["diff"]
     args = parser.parse_intermixed_args(argv[is_diff:], argparse.Namespace(is_util=False))
     args.traces += args.input
+    if args.output == "-":
+        args.output, args.format = None, args.format or "csv"
     if is_diff:
         if len(args.traces) != 2 or args.baseline:
             parser.error("diff takes two traces, OLD and NEW")
@@ -164,6 +166,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     for is_wrong, message in (
         (not args.traces and not args.clear_cache and not args.completion, "name a trace"),
         (args.preset and (args.view or args.baseline), "-t, -n, -s and -r go without --view and --baseline"),
+        (args.format and format_of(args.output or "") == "xlsx", "a workbook has no --format"),
         (args.fail_above is not None and not args.baseline, "--fail-above needs --baseline"),
         ([*args.traces, args.baseline].count("-") > 1, "standard input can hold only one trace"),
         ("-" in args.traces and len(args.traces) > 1, "standard input cannot be one of several traces"),
@@ -171,13 +174,3 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if is_wrong:
             parser.error(message)
     return args
-
-
-def completion_script(shell: str) -> str:
-    import shtab
-
-    parser = main_parser()
-    for action in parser._actions:  # shtab's documented way to mark paths
-        if action.dest in ("traces", "input", "baseline", "groups", "output"):
-            action.complete = shtab.FILE  # type: ignore[attr-defined]
-    return str(shtab.complete(parser, shell))

@@ -1,10 +1,13 @@
 """Standard output for data; standard error for progress and warnings."""
 
+import os
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from proftui.errors import InputError
 from proftui.export.display import safe, say_progress
 from proftui.parsers.source import Progress
 
@@ -12,15 +15,39 @@ _QUIET_SECONDS = 0.3
 _REDRAW_SECONDS = 0.1
 
 
+def fill_closed_streams() -> None:
+    """Stand in for each closed stream with one that still fails, so that no file is opened in its place."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDONLY), number)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+
+
 def emit(pieces: Iterable[str]) -> None:
     """Data is UTF-8 whatever the locale, so that names stay exact."""
-    for piece in pieces:
-        sys.stdout.buffer.write(piece.encode(errors="replace"))
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.flush()
+        for piece in pieces:
+            sys.stdout.buffer.write(piece.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"standard output: cannot write: {error.strerror}; send it elsewhere, or use -o") from None
+
+
+def columns() -> int | None:
+    """The terminal's width, if data goes to one."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 def tell(message: str) -> None:
-    print(safe(message), file=sys.stderr, flush=True)
+    _write_aside(safe(message) + "\n")
+
+
+def _write_aside(text: str) -> None:
+    with suppress(OSError):  # losing a remark is no reason to lose the data
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -38,15 +65,10 @@ def progress_line() -> Iterator[Progress | None]:
         nonlocal due, shown
         if (now := time.monotonic()) >= due:
             due, shown = now + _REDRAW_SECONDS, True
-            print(
-                f"\rreading: {say_progress(done, size, now - began)}\x1b[K",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
+            _write_aside(f"\rreading: {say_progress(done, size, now - began)}\x1b[K")
 
     try:
         yield show if sys.stderr.isatty() else None
     finally:
         if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            _write_aside("\r\x1b[K")

@@ -14,16 +14,19 @@ from proftui.export.display import safe, width
 
 
 def run() -> NoReturn:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    console.fill_closed_streams()
+    for number in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that an unfinished export is removed
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         status = main(sys.argv[1:], is_process=True)
-        sys.stdout.flush()
     except BrokenPipeError:  # | head
         status = 0
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 0
+    if not status:  # --help is still in the buffer; after a signal, a stalled reader must not hold us
         with suppress(OSError):
             sys.stdout.flush()
     # Waiting for reader threads and freeing gigabytes would only delay the prompt.
@@ -51,7 +54,9 @@ def _dispatch(args: argparse.Namespace) -> int:
 
         return util(args)
     if args.completion:
-        console.emit([arguments.completion_script(args.completion)])
+        from proftui.cli.completion import completion_script
+
+        console.emit([completion_script(args.completion)])
         return 0
     if args.clear_cache:
         from proftui.parsers import cache

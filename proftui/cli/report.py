@@ -1,9 +1,10 @@
 """Print or write tables, without the app."""
 
 import argparse
-import shutil
+import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import polars as pl
@@ -11,12 +12,14 @@ import polars as pl
 from proftui.analysis.request import Request
 from proftui.analysis.subjects import Target, open_subject
 from proftui.analysis.table import Table
-from proftui.analysis.view import Subject
+from proftui.analysis.view import BY_MEASURE, Subject
 from proftui.cli import console
 from proftui.cli.loading import options_of, request_of
 from proftui.errors import ChoiceError, UsageError
 from proftui.export import aligned, files, text
+from proftui.export.display import safe
 from proftui.export.formats import format_of
+from proftui.parsers.discovery import discover
 
 if TYPE_CHECKING:
     from proftui.analysis.compare.pair import Pair
@@ -32,18 +35,25 @@ def report(args: argparse.Namespace) -> int:
         with console.progress_line() as progress:
             subject = open_subject(Target(tuple(args.traces), args.baseline, args.latest), options_of(args), progress)
     except ChoiceError as choice:
-        if args.view or args.preset or args.output:
+        console.warn(_left_out(choice, args.traces))
+        if args.view or args.preset or args.query or args.strict or _wants_figures(args):
             raise
         _list_choices(choice, args)
         return 0
+    if args.latest:
+        console.tell(f"latest: {' against '.join(subject.paths)}")
     warnings = list(subject.warnings)
     console.warn(warnings)
     inputs += subject.paths
-    if args.output and not args.view and not args.preset and _format(args) in ("xlsx", "json", "md"):
+    if args.output and not (args.view or args.preset or args.columns) and _format(args) in ("xlsx", "json", "md"):
         frames, notes = files.every_view(subject, request, args.limit)
-        files.save(args.output, _format(args), frames, inputs=inputs, warnings=warnings + notes)
+        files.save(args.output, _format(args), frames, inputs=inputs, warnings=subject.warnings + notes)
     else:
-        notes = _one_table(subject, request, args, inputs)
+        shown = _presets(subject) if args.preset else subject
+        table = shown.table(args.preset or args.view or ("type" if _wants_figures(args) else "summary"), request)
+        notes = list(table.notes)
+        with suppress(BrokenPipeError):  # the gates hold under `| head` too
+            _write(shown, table, args, inputs)
     notes += [warning for warning in subject.warnings if warning not in warnings]  # a rank may fail later
     console.warn(notes)
     if args.fail_above is not None and _is_too_slow(cast("Pair", subject), request, args):
@@ -51,47 +61,41 @@ def report(args: argparse.Namespace) -> int:
     return GATE_FAILED if args.strict and (warnings or notes) else 0
 
 
+def _wants_figures(args: argparse.Namespace) -> bool:
+    """A lone file, or options that shape a table, ask for figures and not for findings."""
+    return bool(args.output or args.sort or args.columns or args.limit is not None)
+
+
 def _format(args: argparse.Namespace) -> str:
-    by_name = format_of(args.output) if args.output else "table"
-    return by_name if by_name == "xlsx" else args.format or by_name
+    return args.format or (format_of(args.output) if args.output else "table")
 
 
-def _one_table(subject: Subject, request: Request, args: argparse.Namespace, inputs: list[str]) -> list[str]:
-    if args.preset:
-        from proftui.analysis.perfstats import Perfstats
+def _presets(subject: Subject) -> Subject:
+    from proftui.analysis.perfstats import Perfstats
 
-        if not subject.profile:
-            raise UsageError("-t, -n, -s and -r take one trace; for a job use --view")
-        subject = Perfstats(subject.profile)
-    # A lone CSV file, or options that shape a table, ask for figures and not for findings.
-    wants_figures = args.output or args.sort or args.columns
-    table = subject.table(args.preset or args.view or ("type" if wants_figures else "summary"), request)
+    if not subject.profile:
+        raise UsageError("-t, -n, -s and -r take one trace; for a job use --view")
+    return Perfstats(subject.profile)
+
+
+def _write(subject: Subject, table: Table, args: argparse.Namespace, inputs: list[str]) -> None:
     frame, format, header = _chosen(table, args), _format(args), not args.data_only
-    notes = list(table.notes)
-    if not len(table) and request.query and sys.stderr.isatty():
-        console.tell(f"nothing matches {request.query}; = wants the whole name, and ~ searches")
+    if not len(table) and table.request.query and sys.stderr.isatty():
+        console.tell(f"nothing matches {table.request.query}; = wants the whole name, and ~ searches")
+    if format == "xlsx":
+        files.save(args.output, format, {table.view: frame}, inputs=inputs, warnings=[*subject.warnings, *table.notes])
+        return
     if format == "table":
-        lines = (line + "\n" for line in _lines(subject, table, frame, args))
-        if args.output:
-            files.refuse_inputs(args.output, inputs)
-            files.save_text(args.output, lines)
-        else:
-            console.emit(lines)
-    elif args.output:
-        newline = "\r\n" if args.preset and format == "csv" else "\n"  # byte for byte as perfstats writes it
-        warnings = [*subject.warnings, *notes]
-        files.save(
-            args.output,
-            format,
-            {table.view: frame},
-            inputs=inputs,
-            warnings=warnings,
-            header=header,
-            newline=newline,
-        )
+        pieces: Iterator[str] = (line + "\n" for line in _lines(subject, table, frame, args))
+    elif format == "csv" and args.preset and args.output:
+        pieces = text.perfstats_csv(frame, header=header)
     else:
-        console.emit(text.pieces(frame, format, header=header))
-    return notes
+        pieces = text.pieces(frame, format, header=header)
+    if args.output:
+        files.refuse_inputs(args.output, inputs)
+        files.save_text(args.output, pieces)
+    else:
+        console.emit(pieces)
 
 
 def _chosen(table: Table, args: argparse.Namespace) -> pl.DataFrame:
@@ -101,38 +105,40 @@ def _chosen(table: Table, args: argparse.Namespace) -> pl.DataFrame:
     return table.frame(args.limit).select(columns)
 
 
-def _room(args: argparse.Namespace) -> int | None:
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() and not args.output else None
-
-
 def _lines(subject: Subject, table: Table, frame: pl.DataFrame, args: argparse.Namespace) -> Iterator[str]:
+    room = None if args.output else console.columns()
     if table.view == "summary" and not args.columns:
-        return aligned.first_screen(subject.title, subject.facts, subject.overview(table.request), frame, _room(args))
+        return aligned.first_screen(subject.title, subject.facts, subject.overview(table.request), frame, room)
     label = "total" if len(frame) == len(table) else f"total of {len(table):,}"
-    return aligned.aligned(
-        frame, table.totals, label, header=not args.data_only, room=_room(args), chosen=bool(args.columns)
-    )
+    ranking = () if args.columns else _ranking(subject, table)
+    return aligned.aligned(frame, table.totals, label, header=not args.data_only, room=room, ranking=ranking)
+
+
+def _ranking(subject: Subject, table: Table) -> list[str]:
+    """The columns in the order that the app values them, with the one asked for by --sort well ahead."""
+    first, *others = subject.catalogue[table.view].screen
+    names = (first, table.request.sort or first, *others)
+    return [f"{table.request.measure}_us" if name == BY_MEASURE else name for name in names]
+
+
+def _left_out(choice: ChoiceError, paths: list[str]) -> list[str]:
+    """What is wrong with each named file that is not among the choices."""
+    listed = {found.path for found in choice.choices}
+    return discover([path for path in paths if path not in listed and not os.path.isdir(path)])[1]
 
 
 def _list_choices(choice: ChoiceError, args: argparse.Namespace) -> None:
     from datetime import datetime
 
     rows = [
-        (
-            f.path.encode(errors="replace").decode(),
-            f.format,
-            f.size,
-            f"{datetime.fromtimestamp(f.modified):%Y-%m-%d %H:%M}",
-        )
-        for f in choice.choices
+        (safe(found.path), found.format, found.size, f"{datetime.fromtimestamp(found.modified):%Y-%m-%d %H:%M}")
+        for found in choice.choices
     ]
-    frame = pl.DataFrame(rows, ["trace", "format", "bytes", "modified"], orient="row")
+    frame, header = pl.DataFrame(rows, ["trace", "format", "bytes", "modified"], orient="row"), not args.data_only
     if _format(args) == "table":
-        console.emit(
-            line + "\n" for line in aligned.aligned(frame, {}, "", header=not args.data_only, room=None, chosen=True)
-        )
+        console.emit(line + "\n" for line in aligned.aligned(frame, {}, "", header=header))
     else:
-        console.emit(text.pieces(frame, _format(args), header=not args.data_only))
+        console.emit(text.pieces(frame, _format(args), header=header))
 
 
 def _is_too_slow(pair: "Pair", request: Request, args: argparse.Namespace) -> bool:

@@ -1,7 +1,7 @@
 """A table as aligned text, for people."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -10,23 +10,9 @@ from proftui.analysis.overview import Overview
 from proftui.export.display import pad, safe, shorten, width
 
 _GAP = "  "
-_NAME_ROOM = 32
+_TEXT_ROOM = 22
+_NAME_BONUS = 10
 _IDENTIFIERS = ("run", "id", "rank", "slowest_rank", "device", "pid", "tid", "ts", "graph_index", "depth")
-_SPARE = (  # dropped from a narrow terminal in this order
-    *(
-        "path",
-        "dtypes",
-        "file",
-        "device_name",
-        "p50_us",
-        "max_us",
-        "kind",
-        "id",
-        "device_total_us",
-        "gb_per_s",
-    ),
-    *("base_count", "new_count", "p95_us", "tflops", "memcpy_us", "memcpy_nodes", "provider", "mean_us"),
-)
 
 
 def aligned(
@@ -35,57 +21,63 @@ def aligned(
     label: str,
     *,
     header: bool,
-    room: int | None,
-    chosen: bool,
+    room: int | None = None,
+    ranking: Sequence[str] = (),
 ) -> Iterator[str]:
-    """Lines that fit `room`, if given. Unless the columns were `chosen`, minor ones give way before names do."""
-    if not chosen and "depth" in frame.columns:
-        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
-    if not chosen and len(frame):
-        frame = frame.select(c for c in frame if c.null_count() < len(frame) or c.name == frame.columns[0])
-    cells = {column.name: [_cell(column.name, value) for value in column] for column in frame}
-    is_number = {column.name: column.dtype.is_numeric() for column in frame}
-    footer = {name: _cell(name, totals.get(name)) for name in cells} if header and len(frame) > 1 else {}
-    if any(footer.values()):
-        first = next(iter(footer))
-        footer[first] = footer[first] or label
-    else:
-        footer = {}
-    widths = {name: max(map(width, [name * header, footer.get(name, ""), *texts])) for name, texts in cells.items()}
-    if room:
-        _fit(widths, [name for name in cells if not is_number[name]], room, () if chosen else _SPARE)
+    """Lines that fit `room`, if given.
 
-    def line(texts: Mapping[str, str]) -> str:
-        fitted = (pad(shorten(texts[n], size, "..."), size, right=is_number[n]) for n, size in widths.items())
+    `ranking` names columns, most important first, and lets empty and minor ones give way before names do.
+    """
+    if ranking and "depth" in frame.columns:
+        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
+    if ranking and len(frame):
+        frame = frame.select(c for c in frame if c.null_count() < len(frame) or c.name == ranking[0])
+    cells = {column.name: [_cell(column.name, value) for value in column] for column in frame}
+    texts = [column.name for column in frame if not column.dtype.is_numeric()]
+    ranked = [name for name in dict.fromkeys((*ranking, *cells)) if name in cells]
+    footer = {}
+    if header and len(frame) > 1 and any(name in totals for name in cells):
+        footer = {name: _cell(name, totals.get(name)) for name in cells}
+        footer |= dict.fromkeys([name for name in ranked if name not in totals][:1], label)
+    widths = {name: max(map(width, [name * header, footer.get(name, ""), *cells[name]])) for name in ranked}
+    if room:
+        if ranking and cells.get("op_type") == cells.get("name") and _span(widths) > room:
+            widths.pop("op_type", None)  # PyTorch names an operator after its type
+        widths = _fitted(widths, texts, room, may_drop=bool(ranking))
+    shown = [name for name in cells if name in widths]
+
+    def line(row: Mapping[str, str]) -> str:
+        fitted = (pad(shorten(row[n], widths[n], "..."), widths[n], right=n not in texts) for n in shown)
         return _GAP.join(fitted).rstrip()
 
     rule = line({name: "-" * size for name, size in widths.items()})
     if header:
-        yield from (line({name: name for name in widths}), rule)
+        yield from (line({name: name for name in shown}), rule)
     for row in zip(*cells.values(), strict=True):
         yield line(dict(zip(cells, row, strict=True)))
     if footer:
         yield from (rule, line(footer))
+    if header and room and (hidden := [name for name in cells if name not in widths]):
+        yield from textwrap.wrap(f"(more with --columns: {', '.join(hidden)})", room)
 
 
-def _fit(widths: dict[str, int], texts: list[str], room: int, spare: tuple[str, ...]) -> None:
-    def excess(cap: int) -> int:
-        return (
-            sum(min(size, cap) if name in texts else size for name, size in widths.items())
-            + len(_GAP) * (len(widths) - 1)
-            - room
-        )
+def _span(widths: Mapping[str, int]) -> int:
+    return sum(widths.values()) + len(_GAP) * (len(widths) - 1)
 
-    first = next(iter(widths))
-    if spare and {"name", "short_name"} <= set(widths) and excess(room) > 0:
-        del widths["name"]
-    for name in spare:
-        if name in widths and name != first and excess(_NAME_ROOM) > 0:
-            del widths[name]
-    cap = room
-    while cap > _NAME_ROOM * 3 // 4 and excess(cap) > 0:  # past that, a wrapped line is the lesser harm
-        cap -= 1
-    widths.update({name: min(widths[name], cap) for name in texts if name in widths})
+
+def _fitted(widths: Mapping[str, int], texts: Sequence[str], room: int, *, may_drop: bool) -> dict[str, int]:
+    """The columns that fit, taken in order. Text is cut only so far: past that, a wrapped line is the lesser harm."""
+    first, *others = widths
+
+    def capped(names: Sequence[str], cap: int) -> dict[str, int]:
+        return {n: min(widths[n], cap + _NAME_BONUS * (n == first)) if n in texts else widths[n] for n in names}
+
+    kept = [first]
+    for name in others:
+        if not may_drop or len(kept) == 1 or _span(capped([*kept, name], _TEXT_ROOM)) <= room:
+            kept.append(name)
+    caps = (cap for cap in range(room, _TEXT_ROOM, -1) if _span(capped(kept, cap)) <= room)
+    return capped(kept, next(caps, _TEXT_ROOM))
 
 
 def _cell(column: str, value: object) -> str:
@@ -104,12 +96,14 @@ def first_screen(
     title: str, facts: list[str], overview: Overview, findings: pl.DataFrame, room: int | None
 ) -> Iterator[str]:
     """The summary as plain text."""
-    yield safe(f"{title}: {', '.join(facts)}")
+    heading = [f"{title}: {', '.join(facts)}"]
     if split := overview.split:
         parts = (f"{part.name} {say_share(part.percent, 100)}" for part in split.parts)
-        yield safe(f"{split.title}: {', '.join(parts)}")
+        heading.append(f"{split.title}: {', '.join(parts)}")
     if overview.runs:
-        yield f"Runs: {overview.runs}"
+        heading.append(f"Runs: {overview.runs}")
+    for text in heading:
+        yield from _wrapped(text, room, "", "  ")
     for top in (top for top in overview.tops if top.parts):
         yield from ("", top.title)
         parts_shown = top.parts[:8]
@@ -119,6 +113,12 @@ def first_screen(
     yield from ("", "Findings")
     for number, row in enumerate(findings.iter_rows(named=True), 1):
         stake = f" At stake: {say_time(1000 * row['stake_us'])}." if row["stake_us"] else ""
-        yield safe(f"{number:>3}. {row['finding']}{stake}")
+        yield from _wrapped(f"{row['finding']}{stake}", room, f"{number:>3}. ", "     ")
         for text in filter(None, (row["evidence"], row["advice"])):
-            yield from textwrap.wrap(safe(text), room or 1000, initial_indent="     ", subsequent_indent="     ")
+            yield from _wrapped(text, room, "     ", "     ")
+
+
+def _wrapped(text: str, room: int | None, first: str, indent: str) -> list[str]:
+    if not room:
+        return [first + safe(text)]
+    return textwrap.wrap(safe(text), room, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)

@@ -11,8 +11,9 @@ import polars as pl
 
 from proftui.analysis.request import Request
 from proftui.analysis.view import Subject
-from proftui.errors import InputError
+from proftui.errors import InputError, UsageError
 from proftui.export import text
+from proftui.parsers.discovery import is_trace
 
 _unfinished: dict[Path, str] = {}
 
@@ -32,6 +33,8 @@ def every_view(
             table = subject.table(name, request)
         frames[name] = table.frame(limit)
         notes += table.notes
+    if request.sort and not any(request.sort in frame.columns for frame in frames.values()):
+        raise UsageError(f"no view has a column {request.sort!r} to sort by")
     return frames, list(dict.fromkeys(notes))
 
 
@@ -50,8 +53,6 @@ def save(
     *,
     inputs: Sequence[str],
     warnings: Sequence[str] = (),
-    header: bool = True,
-    newline: str = "\n",
 ) -> None:
     paths = destinations(path, format, list(frames))
     for destination in paths:
@@ -65,7 +66,7 @@ def save(
         save_text(path, (text.json_views if format == "json" else text.markdown_views)(dict(frames)))
     else:
         for destination, frame in zip(paths, frames.values(), strict=True):
-            save_text(destination, text.pieces(frame, format, header=header, newline=newline))
+            save_text(destination, text.pieces(frame, format))
 
 
 def save_text(path: str, pieces: Iterable[str]) -> None:
@@ -74,10 +75,15 @@ def save_text(path: str, pieces: Iterable[str]) -> None:
 
 
 def refuse_inputs(path: str, inputs: Sequence[str]) -> None:
+    """Every trace in an input folder counts, whether or not it was read."""
     for other in inputs:
         with suppress(OSError, ValueError):
-            known = os.fstat(0) if other == "-" else os.stat(other)
-            if stat.S_ISREG(known.st_mode) and os.path.samestat(os.stat(path), known):
+            known, target = os.fstat(0) if other == "-" else os.stat(other), os.stat(path)
+            if stat.S_ISDIR(known.st_mode):
+                is_input = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(other)) and is_trace(path)
+            else:
+                is_input = stat.S_ISREG(known.st_mode) and os.path.samestat(target, known)
+            if is_input:
                 raise InputError(f"{path}: this is an input, and would be lost; choose another name")
 
 
@@ -92,6 +98,8 @@ def discard_unfinished() -> list[str]:
 @contextmanager
 def _replacing(path: str) -> Iterator[IO[bytes]]:
     try:
+        if path.endswith(os.sep):
+            raise IsADirectoryError(21, "this names a folder")
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is written, not replaced
             with open(path, "wb") as file:
                 yield file

@@ -1,5 +1,6 @@
 """CSV, TSV, JSON and Markdown. Each writer yields pieces, so that millions of rows need little memory."""
 
+import io
 import re
 from collections.abc import Iterator
 
@@ -14,14 +15,29 @@ _MARKDOWN = re.compile(r"[\\|`*\[\]<>&~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r"]
 
 
-def delimited(frame: pl.DataFrame, separator: str, *, header: bool, newline: str = "\n") -> Iterator[str]:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def _neutralised(frame: pl.DataFrame, separator: str) -> Iterator[pl.DataFrame]:
+    """Batches in which controls are spelled out, and text that a spreadsheet would run has a leading apostrophe."""
     controls = _CONTROLS + (["\t", "\n", "\r"] if separator == "\t" else ["\r"])
     text = _TEXT.str.replace(r"^\s*[=+\-@]", "'$0").str.replace_many(controls, [safe(c) for c in controls])
+    return (batch.with_columns(text) for batch in frame.iter_slices(_BATCH_ROWS))
+
+
+def delimited(frame: pl.DataFrame, separator: str, *, header: bool) -> Iterator[str]:
     if header:
-        yield separator.join(frame.columns) + newline
-    for batch in frame.iter_slices(_BATCH_ROWS):
-        yield batch.with_columns(text).write_csv(include_header=False, separator=separator, line_terminator=newline)
+        yield separator.join(frame.columns) + "\n"
+    for batch in _neutralised(frame, separator):
+        yield batch.write_csv(include_header=False, separator=separator)
+
+
+def perfstats_csv(frame: pl.DataFrame, *, header: bool) -> Iterator[str]:
+    """By Python's slower writer, as perfstats does it: CRLF, and 1e-05 where polars writes 0.00001."""
+    import csv
+
+    if header:
+        yield ",".join(frame.columns) + "\r\n"
+    for batch in _neutralised(frame, ","):
+        csv.writer(lines := io.StringIO()).writerows(batch.iter_rows())
+        yield lines.getvalue()
 
 
 def json_rows(frame: pl.DataFrame) -> Iterator[str]:
@@ -29,7 +45,7 @@ def json_rows(frame: pl.DataFrame) -> Iterator[str]:
     opening = "[\n"
     for batch in frame.iter_slices(_BATCH_ROWS):
         lines = batch.write_ndjson().rstrip("\n").replace("\n", ",\n")
-        yield opening + re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", lines)
+        yield opening + re.sub("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", lines)
         opening = ",\n"
     yield "[]\n" if frame.is_empty() else "\n]\n"
 
@@ -62,9 +78,9 @@ def markdown_views(frames: dict[str, pl.DataFrame]) -> Iterator[str]:
         yield "\n"
 
 
-def pieces(frame: pl.DataFrame, format: str, *, header: bool = True, newline: str = "\n") -> Iterator[str]:
+def pieces(frame: pl.DataFrame, format: str, *, header: bool = True) -> Iterator[str]:
     if format == "json":
         return json_rows(frame)
     if format == "md":
         return markdown(frame, header=header)
-    return delimited(frame, "\t" if format == "tsv" else ",", header=header, newline=newline)
+    return delimited(frame, "\t" if format == "tsv" else ",", header=header)

@@ -1,0 +1,29 @@
+"""Completion scripts for shells, made from the argument parsers."""
+
+import argparse
+
+import shtab
+
+from proftui.cli.arguments import main_parser, util_parser
+
+_PATHS = ("traces", "input", "baseline", "groups", "output", "runtime", "filename", "folder")
+# shtab offers either commands or files as the first word. Its bash script can be told to offer both.
+_FILES_TOO = "\n_shtab_proftui_pos_0_COMPGEN=_shtab_compgen_files\n"
+
+
+def completion_script(shell: str) -> str:
+    if shell != "bash":
+        return str(shtab.complete(_with_paths(main_parser()), shell))
+    first_word = argparse.ArgumentParser("proftui", add_help=False)
+    commands = first_word.add_subparsers()
+    for name, parser in (("diff", main_parser()), ("util", util_parser())):
+        commands.add_parser(name, parents=[_with_paths(parser)], add_help=False, help=name)
+    whole = argparse.ArgumentParser("proftui", parents=[first_word, _with_paths(main_parser())], add_help=False)
+    return str(shtab.complete(whole, shell)) + _FILES_TOO
+
+
+def _with_paths(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    for action in parser._actions:  # shtab's documented way to mark paths
+        if action.dest in _PATHS:
+            action.complete = shtab.FILE  # type: ignore[attr-defined]
+    return parser
