@@ -5,7 +5,6 @@ Nothing here imports polars. The first frame is drawn while the loading thread d
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -17,7 +16,7 @@ from textual.filter import LineFilter
 from proftui.errors import ChoiceError, Error
 from proftui.parsers.source import Progress
 from proftui.tui.background import Background
-from proftui.tui.dialogs import Menu
+from proftui.tui.dialogs import EntryClicked, Menu
 from proftui.tui.lobby import Lobby
 from proftui.tui.session import Session
 from proftui.tui.terminal import AsciiOnly
@@ -25,11 +24,11 @@ from proftui.tui.terminal import AsciiOnly
 if TYPE_CHECKING:
     from proftui.analysis.request import Request
     from proftui.analysis.view import Subject
-    from proftui.parsers.discovery import Found
     from proftui.tui.browser import Browser
     from proftui.tui.place import Place
 
 _PROGRESS_SECONDS = 0.2
+_LONGEST_PASTE = 10_000
 
 
 class Opener(Protocol):
@@ -42,6 +41,7 @@ class Settings:
     title: str
     ascii_only: bool = False
     groups_file: str | None = None
+    other_inputs: tuple[str, ...] = ()
 
 
 class ProftuiApp(App[None]):
@@ -55,12 +55,12 @@ class ProftuiApp(App[None]):
         self.theme = "ansi-dark"
         self.browser: Browser | None = None
         self.failure: Error | None = None
-        self.session = Session(self._leave, settings.groups_file)
+        self.session = Session(self._leave, settings.groups_file, list(settings.other_inputs))
         self._opener, self._settings = opener, settings
         self._lobby, self._loader = Lobby(), Background(self, self._not_opened)
-        self._choices: Sequence[Found] = ()
+        self._picker: Menu | None = None
         self._early_keys: list[str] = []
-        self._ascii = [AsciiOnly()] * settings.ascii_only
+        self._ascii = [AsciiOnly()] if settings.ascii_only else []
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
@@ -104,55 +104,52 @@ class ProftuiApp(App[None]):
         with self.batch_update():
             self._lobby.display = False
             await self.mount(self.browser)
-        for key in self._early_keys:
-            self.browser.press(key)
-        self._early_keys.clear()
+        self._take_early_keys()
 
     def _not_opened(self, error: Error) -> None:
         self._ticker.pause()
-        self._early_keys.clear()
         if isinstance(error, ChoiceError):
-            self._choices, self.session.has_list = error.choices, True
-            self._list_choices()
-        elif self._choices:
-            self._list_choices(str(error))
+            from proftui.tui.picker import picker
+
+            self._picker, self.session.has_list = picker(error.choices, self._open), True
+            self.session.inputs += [found.path for found in error.choices]
+            self._show_picker(self._picker)
+            self._take_early_keys()
+        elif self._picker:
+            self._early_keys.clear()
+            self._show_picker(self._picker, str(error))
         else:
             self.failure = error
             self.exit()
 
-    def _list_choices(self, problem: str = "") -> None:
-        entries = [
-            (
-                found.path,
-                f"{found.format:<14} {found.size / 1e6:>9,.1f} MB  "
-                f"{datetime.fromtimestamp(found.modified):%Y-%m-%d %H:%M}",
-            )
-            for found in self._choices
-        ]
-        title = f"{len(entries)} traces, newest first"
-        self._lobby.menu = Menu(title, entries, lambda chosen: self._open(entries[chosen][0]), leave="quit")
-        self._lobby.problem, self._lobby.display = problem, True
+    def _show_picker(self, picker: Menu, problem: str = "") -> None:
+        picker.is_open = True
+        self._lobby.menu, self._lobby.problem, self._lobby.display = picker, problem, True
         self._lobby.redraw()
 
     def _leave(self) -> None:
-        if self._choices and self.browser:
-            self.browser.tables.cancel()
+        if self._picker and self.browser:
             self.browser.remove()
             self.browser = None
-            self._list_choices()
+            self._show_picker(self._picker)
         else:
             self.exit()
+
+    def _take_early_keys(self) -> None:
+        early, self._early_keys = self._early_keys, []
+        for key in early:
+            self._press(key)
+
+    def on_entry_clicked(self, _: EntryClicked) -> None:
+        self._press("enter")
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are taken here, one by one in order, and not through focus and bubbling."""
         if isinstance(event, events.Key):
-            self._press(
-                event.character if event.is_printable and event.character and event.key != "space" else event.key
-            )
+            self._press(_name_of(event))
         elif isinstance(event, events.Paste):
             if self.browser and self.browser.takes_text:
-                for character in event.text.strip().replace("\n", " ")[:10_000]:
-                    self._press(character)
+                self.browser.press(*(c if c.isprintable() else " " for c in event.text.strip()[:_LONGEST_PASTE]))
         else:
             await super().on_event(event)
 
@@ -169,7 +166,11 @@ class ProftuiApp(App[None]):
             if menu is self._lobby.menu and not menu.is_open:
                 self.exit()
             self._lobby.redraw()
-        elif key == "q" and "/" not in self._early_keys and "e" not in self._early_keys:
+        elif key == "q" and not {"/", ":", "e"} & set(self._early_keys):  # after these, q is a letter
             self.exit()
         else:
             self._early_keys.append(key)
+
+
+def _name_of(event: events.Key) -> str:
+    return event.character if event.is_printable and event.character and event.key != "space" else event.key

@@ -10,7 +10,7 @@ from proftui.analysis.request import MEASURES
 from proftui.analysis.views.tree import weight_column
 from proftui.export.display import safe, shorten
 from proftui.tui.canvas import Canvas
-from proftui.tui.keys import KEYS, TABLE
+from proftui.tui.keys import ANYWHERE, KEYS, TABLE
 from proftui.tui.paint import (
     ACCENT,
     BADGE,
@@ -53,9 +53,10 @@ class Bar(Canvas):
 
 def header(title: str, facts: Sequence[str], warnings: int, width: int) -> Line:
     badge = line((f" ! {say_count(warnings, 'warning')} ", BADGE)) if warnings else []
-    left = line(" ", (shorten(safe(title), max((width - length(badge)) // (2 if facts else 1) - 1, 8)), BOLD))
+    shares_line = facts and " vs " not in title  # a comparison's two names matter more than any fact
+    left = line(" ", (shorten(safe(title), max((width - length(badge)) // (2 if shares_line else 1) - 2, 8)), BOLD))
     for fact in facts:
-        if length(left) + len(fact) + 3 < width - length(badge):
+        if length(left) + length(line(fact)) + 3 < width - length(badge):
             left += line((" · ", DIM), fact)
     return apart(left, badge, width)
 
@@ -135,6 +136,8 @@ def _selection(place: Place) -> str:
         change = f" ({100 * totals['delta_us'] / totals['base_us']:+.1f}%)" if totals["base_us"] else ""
         return f"{before} → {after}{change}{'' if place.sheet.table.notes else ' a run'}"
     words = [say_count(int(totals["count"]), "call")] if "count" in totals and place.view != "memory" else []
+    if place.view in ("run", "gap", "step"):  # a row each
+        words = [say_count(len(place.sheet), "call" if place.view == "step" else place.view)]
     if "allocated_bytes" in totals:
         words.append(f"{say_bytes(totals['allocated_bytes'])} allocated")
     column = "total_us" if "total_us" in totals else "device_us" if measure == "device" else "self_us"
@@ -155,8 +158,8 @@ def _event(place: Place) -> str:
 def key_hints(contexts: Collection[str], without: Collection[str], is_top: bool, width: int) -> Line:
     """Those of the present pane first; those for leaving and for help last, so that they always show."""
     applying = [key for key in KEYS if key.where in contexts and key.hint and key.action not in without]
-    rank = {"drill": 0, "edit_query": 2, "export": 3, "details": 4}
-    applying.sort(key=lambda key: rank.get(key.action, 5 if key.where in (TABLE, "anywhere") else 1))
+    rank = {"drill": 0, "edit_query": 2, "export": 3, "details": 4, "choose_view": 6, "show_command": 7}
+    applying.sort(key=lambda key: rank.get(key.action, 5 if key.where in (TABLE, ANYWHERE) else 1))
     pairs = [(key.label.replace(" ", ""), key.hint) for key in applying if key.action not in ("back", "help")]
     tail = hints([("q", "quit" if is_top else "back"), ("?", "help")], width)
     first = hints([*pairs, ("", "")], width - length(tail) + 1)[:-2]

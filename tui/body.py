@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
+from proftui.errors import Error
 from proftui.tui import keys, steering
 from proftui.tui.background import Background
 from proftui.tui.details import DetailsPane, card_of_event, card_of_row
@@ -13,7 +14,7 @@ from proftui.tui.place import TIMELINE, Card, Place, Viewport
 from proftui.tui.summary import Summary
 from proftui.tui.timeline import Timeline
 
-_WIDE, _TALL = 150, 40
+_WIDE, _TALL, _BARS = 150, 40, 5
 _FOLLOW_DELAY = 0.12  # while an arrow key is held, the side panes wait
 
 
@@ -24,9 +25,9 @@ class Body(Vertical):
         self.event, self.details = DetailsPane("event"), DetailsPane("details")
         self.timeline, self.strip = Timeline("timeline"), Timeline("strip")
         self._main = Vertical(self.summary, self.plot, self.grid, self.event, self.flame, self.timeline, id="main")
-        self._details_toggled = False
+        self.details_fill_it, self.wants_side_panes = False, True
         self._followed: tuple[object, ...] = ()
-        self._followers = Background(self, lambda error: None)
+        self._followers = Background(self, self._not_followed)
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._main, self.details, id="upper")
@@ -35,26 +36,6 @@ class Body(Vertical):
     @property
     def is_busy(self) -> bool:
         return self._followers.busy
-
-    @property
-    def _is_wide(self) -> bool:
-        return self.app.size.width >= _WIDE
-
-    @property
-    def details_fill_it(self) -> bool:
-        return self._details_toggled and not self._is_wide
-
-    def toggle_details(self) -> None:
-        self._details_toggled = not self._details_toggled
-
-    def reveal_details(self) -> bool:
-        """Whether they were hidden."""
-        were_hidden = self._details_toggled == self._is_wide
-        self._details_toggled = not self._is_wide
-        return were_hidden
-
-    def close_full_details(self) -> None:
-        self._details_toggled &= self._is_wide
 
     def contexts(self, place: Place) -> list[str]:
         """The sections of keys that apply."""
@@ -67,13 +48,24 @@ class Body(Vertical):
 
     def show(self, place: Place) -> None:
         """Show `place`, which must be worked out."""
-        sheet, view = place.sheet, place.view
+        sheet = place.sheet
         self.summary.place = self.grid.place = self.flame.place = place
-        self.plot.curve, self.event.card = sheet.memory if sheet is not None else None, place.event
+        self.plot.curve = sheet.memory if sheet is not None else None
         self.timeline.viewport = place.viewport
+        if self.event.card is not place.event:
+            self.event.card, self.event.top = place.event, 0
+        self._arrange(place)
+        self._follow(place)
+        for canvas in (self.summary, self.plot, self.grid, self.event, self.flame, self.timeline, self.details):
+            canvas.redraw()
+
+    def _arrange(self, place: Place) -> None:
+        view, profile = place.view, place.subject.profile
+        width, height = self.app.size.width, self.app.size.height - _BARS
         is_flame = view == "tree" and place.shows_flame
         is_table = view not in ("summary", TIMELINE) and not is_flame
-        profile, height = place.subject.profile, self.app.size.height - 5
+        has_sides = self.wants_side_panes and not self.details_fill_it
+        has_strip = has_sides and height >= _TALL and bool(profile and profile.is_timed)
         shown = {
             self._main: not self.details_fill_it,
             self.summary: view == "summary",
@@ -82,30 +74,17 @@ class Body(Vertical):
             self.event: is_table and place.event is not None,
             self.flame: is_flame,
             self.timeline: view == TIMELINE,
-            self.details: self.details_fill_it or (self._is_wide and not self._details_toggled and view != "summary"),
-            self.strip: (is_table or view == "summary")
-            and height >= _TALL
-            and not self.details_fill_it
-            and bool(profile and profile.is_timed),
+            self.details: self.details_fill_it or (has_sides and width >= _WIDE and view != "summary"),
+            self.strip: has_strip and (is_table or view == "summary"),
         }
         for pane, is_shown in shown.items():
             pane.display = is_shown
         self.details.set_class(not self.details_fill_it, "beside")
-        self.grid.styles.height = (
-            min(len(sheet) + 2, height // 2) if self.event.display and sheet is not None else "1fr"
-        )
-        self._follow(place)
-        for canvas in (
-            self.summary,
-            self.plot,
-            self.grid,
-            self.event,
-            self.flame,
-            self.timeline,
-            self.details,
-            self.strip,
-        ):
-            canvas.redraw()
+        self.grid.styles.height = min(len(place.sheet or ()) + 3, height // 2) if self.event.display else "1fr"
+
+    def _not_followed(self, error: Error) -> None:
+        self.details.card, self.details.absence = None, str(error)
+        self.details.redraw()
 
     def _follow(self, place: Place) -> None:
         wants_card, wants_strip, row = self.details.display, self.strip.display, place.row
@@ -116,7 +95,7 @@ class Body(Vertical):
         is_move = self._followed[:2] == state[:2] and self._followed[4:] == state[4:]
         self._followed, profile = state, place.subject.profile
         if not is_move:
-            self.details.card = None
+            self.details.card, self.details.absence = None, ""
         if not wants_card and not wants_strip:
             self._followers.cancel()
             return
@@ -129,7 +108,7 @@ class Body(Vertical):
             return card_of_row(place, row) if row else None
 
         def carded(found: Card | None) -> None:
-            self.details.card, self.details.top = found, 0
+            self.details.card, self.details.absence, self.details.top = found, "Nothing is selected.", 0
             self.details.redraw()
             if wants_strip and profile:
                 self._followers.start(lambda: steering.aim_at_row(profile, place, row), aimed)

@@ -1,10 +1,17 @@
 """The widget that every pane is: it paints lines, and only those that changed reach the terminal."""
 
 from textual.geometry import Region
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
 from proftui.tui.paint import Line, clip
+
+
+class RowClicked(Message):
+    def __init__(self, row: int, twice: bool) -> None:
+        super().__init__()
+        self.row, self.twice = row, twice
 
 
 class Canvas(Widget):

@@ -43,6 +43,7 @@ _OF_ONE_EVENT = ("mean_us", "p50_us", "p95_us", "max_us")
 _IDENTIFIERS = ("run", "id", "rank", "slowest_rank", "device", "pid", "tid")
 _LAST = ("base_us", "new_us", "delta_us", "delta_percent", "status", "percent")
 _FIRST = (
+    "name",
     "op_type",
     "shapes",
     "provider",
@@ -55,6 +56,7 @@ _FIRST = (
     "count",
     "call_num",
 )
+_LATE = (*_OF_ONE_EVENT, "tflops", "gb_per_s", "note")
 _SAMPLE_ROWS = 200
 _SQUEEZED_TEXT, _SQUEEZED_NAME, _FAIR_NAME, _WIDEST_TEXT = 16, 24, 40, 70
 _MAJOR = 3
@@ -123,6 +125,8 @@ def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame],
     for name in dict.fromkeys(name for name in wanted if name in rows.columns):
         if columns and name != table.request.sort and _says_nothing(rows, sample, name):
             continue
+        if name == "total_us" != table.request.sort and measure == "self_us" and _has_no_children(rows):
+            continue
         unit, text = _format(name, view.per_event)
         is_number = rows[name].dtype.is_numeric()
         values = (
@@ -136,6 +140,10 @@ def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame],
 
 def _differ_only_in_shapes(sample: pl.DataFrame) -> bool:
     return len(sample) > 1 and sample["name"].n_unique() == 1 and sample["shapes"].n_unique() > 1
+
+
+def _has_no_children(rows: pl.DataFrame) -> bool:
+    return "self_us" in rows.columns and "depth" not in rows.columns and rows["total_us"].equals(rows["self_us"])
 
 
 def _says_nothing(rows: pl.DataFrame, sample: pl.DataFrame, name: str) -> bool:
@@ -182,9 +190,10 @@ def lay_out(
     bar_room = max(min(_BAR_ROOM[0] + left, max(_BAR_ROOM[1], room // 6)), 0) * has_bar
 
     def reading_order(column: Column) -> tuple[int, int]:
-        if column.name in _FIRST:
-            return 0, _FIRST.index(column.name)
-        return (2, _LAST.index(column.name)) if column.name in _LAST else (1, 0)
+        for rank, names in ((0, _FIRST), (2, _LATE), (3, _LAST)):
+            if column.name in names:
+                return rank, names.index(column.name)
+        return 1, 0
 
     shown = [name, *sorted((column for column in others if column.name in widths), key=reading_order)]
     return [replace(column, width=widths[column.name]) for column in shown], bar_room

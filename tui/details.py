@@ -18,6 +18,7 @@ from proftui.tui.place import Card, Place
 
 _LONGEST_VALUE = 2000
 _LABEL_ROOM = 18
+_READABLE = 120
 
 
 def card_of_row(place: Place, row: Row) -> Card:
@@ -70,14 +71,17 @@ class DetailsPane(Canvas):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.card: Card | None = None
+        self.absence = ""
+        """What to say in place of a card."""
         self.top = 0
 
     def paint(self, width: int, height: int) -> list[Line]:
-        lines = _lines(self.card, max(width - 2, 8)) if self.card else []
+        room = max(min(width - 2, _READABLE), 8)
+        lines = _lines(self.card, room) if self.card else [line((text, DIM)) for text in wrap(self.absence, room)]
         self.top = max(min(self.top, len(lines) - height), 0)
         shown = lines[self.top : self.top + height]
         if len(lines) > self.top + height:
-            shown[-1] = line((f"↓ {len(lines) - self.top - height + 1} more lines", DIM))
+            shown[-1] = line((f"↓ {len(lines) - self.top - height + 1} more lines: J and K scroll", DIM))
         return [line(" ", text) for text in shown]
 
 
@@ -99,7 +103,9 @@ def _lines(card: Card, room: int) -> list[Line]:
         _pairs(card.figures[start : start + each], room // count - 2)
         for start in range(0, len(card.figures), each or 1)
     ]
-    lines += [[], *_pairs([*card.texts, *details.facts], room), *(beside(groups, room, 2) if groups else [])]
+    lines += [[], *_pairs([*card.texts, *details.facts], room)]
+    if groups:
+        lines += [[]] * bool(lines[-1]) + beside(groups, room, 2)
     if details.histogram:
         lines += [[], *_histogram(details.histogram, room)]
     if len(title) > 3:

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from textual import events
+from textual.message import Message
+
 from proftui.export.display import safe
 from proftui.export.display import width as cells
 from proftui.tui.canvas import Canvas
@@ -25,6 +28,14 @@ class Dialog:
     def press(self, key: str) -> None:
         raise NotImplementedError
 
+    def point_at(self, y: int) -> bool:
+        """Put the cursor on the entry in this line. False if there is none."""
+        return False
+
+
+class EntryClicked(Message):
+    pass
+
 
 class DialogBox(Canvas):
     def __init__(self) -> None:
@@ -44,6 +55,10 @@ class DialogBox(Canvas):
 
     def paint(self, width: int, height: int) -> list[Line]:
         return self.dialog.paint(width, max(height, 3)) if self.dialog else []
+
+    def on_click(self, event: events.Click) -> None:
+        if self.dialog and (inside := event.get_content_offset(self)) is not None and self.dialog.point_at(inside.y):
+            self.post_message(EntryClicked())
 
 
 class Text(Dialog):
@@ -112,6 +127,7 @@ class Menu(Dialog):
     ) -> None:
         self.title, self._entries, self._chosen, self._leave = title, entries, chosen, leave
         self._editor, self._cursor = Editor(), 0
+        self._shown = range(0)
 
     @property
     def typed(self) -> str:
@@ -126,6 +142,7 @@ class Menu(Dialog):
     def paint(self, width: int, height: int) -> list[Line]:
         matching, room = self._matching(), max(min(height - 3, len(self._entries)), 1)
         top = self._cursor // room * room
+        self._shown = range(top, min(top + room, len(matching)))
         longest_about = max(cells(about) for _, about in self._entries)
         name_room = min(max(cells(safe(name)) for name, _ in self._entries), max(width - longest_about - 4, width // 2))
         lines = [line(("› ", KEY), self._editor.draw(width - 2))]
@@ -137,17 +154,24 @@ class Menu(Dialog):
             lines.append(
                 line((f"> {name}  {about}", CURSOR)) if place == self._cursor else line(f"  {name}  ", (about, DIM))
             )
+        if not matching:
+            lines.append(line(("  No name has that in it.", DIM)))
         lines += [[]] * (room + 2 - len(lines))
         return [
             *lines,
             hints([("↑ ↓", "choose"), ("type", "to narrow"), ("Enter", "open"), ("Esc", self._leave)], width),
         ]
 
+    def point_at(self, y: int) -> bool:
+        if is_entry := 0 < y <= len(self._shown):
+            self._cursor = self._shown[y - 1]
+        return is_entry
+
     def press(self, key: str) -> None:
         matching = self._matching()
         if key in ("up", "down", "pageup", "pagedown"):
             self._cursor = max(min(self._cursor + _STEPS[key], len(matching) - 1), 0)
-        elif key == "escape" or (key == "backspace" and not self._editor.text):
+        elif key == "escape":
             self.is_open = False
         elif key == "enter":
             if matching:
@@ -155,4 +179,5 @@ class Menu(Dialog):
                 self._chosen(matching[self._cursor])
         else:
             self._editor.press(key)
-            self._cursor = 0
+            if self._matching() != matching:
+                self._cursor = 0

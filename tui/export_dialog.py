@@ -80,7 +80,7 @@ class ExportDialog(Dialog):
             note = [line((text, BAD)) for text in wrap(self._problem, width)]
         else:
             many = "a file for each view, " if len(self._destinations()) > 1 else ""
-            note = [line((fit(f"{many}in {os.path.dirname(os.path.abspath(self._expanded))}", width), DIM))]
+            note = [line((fit(f"{many}in {_folder_of(self._expanded)}", width), DIM))]
         return [*lines, [], *note[: max(height - 5, 1)], hints(keys, width)]
 
     @property
@@ -141,3 +141,10 @@ class ExportDialog(Dialog):
     def _write(self) -> None:
         self._in_the_way, self.is_open = [], False
         self._chosen(Export(self._expanded, self._format, self._everything))
+
+
+def _folder_of(path: str) -> str:
+    try:
+        return os.path.abspath(os.path.dirname(path))
+    except FileNotFoundError:
+        return "the current folder, which has been removed"

@@ -5,7 +5,7 @@ from textual import events
 from textual.message import Message
 
 from proftui.analysis.view import Row
-from proftui.tui.canvas import Canvas
+from proftui.tui.canvas import Canvas, RowClicked
 from proftui.tui.columns import GAP, Column, lay_out
 from proftui.tui.folds import Folds
 from proftui.tui.paint import (
@@ -32,11 +32,6 @@ _INDENT = 2
 
 
 class Grid(Canvas):
-    class RowClicked(Message):
-        def __init__(self, row: int, twice: bool) -> None:
-            super().__init__()
-            self.row, self.twice = row, twice
-
     class HeadingClicked(Message):
         def __init__(self, column: str) -> None:
             super().__init__()
@@ -118,7 +113,7 @@ class Grid(Canvas):
 
     def on_click(self, event: events.Click) -> None:
         if event.y > 0 and self.place:
-            self.post_message(self.RowClicked(self.place.top + event.y - 1, event.chain > 1))
+            self.post_message(RowClicked(self.place.top + event.y - 1, event.chain > 1))
             return
         edge = 1
         for column in self.shown:
@@ -163,7 +158,7 @@ def _why_empty(place: Place) -> list[str]:
         return [
             "The device is never idle between its kernels." if place.view == "gap" else "This trace has no such rows."
         ]
-    reasons = ["Nothing matches the query. Press / to change it, or Esc to go back."]
+    reasons = ["Nothing matches the query. Press / to change it, or Esc to leave it."]
     if place.view in ("kernel", "group") and place.query.clauses("t", "n", ""):
         reasons.append("t= and n= pick the kernels that an operator launched itself; in=NAME adds its children's.")
     elif any(clause.adds for clause in place.query.clauses()):

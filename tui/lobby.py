@@ -2,9 +2,11 @@
 
 import time
 
+from textual import events
+
 from proftui.export.display import say_progress
 from proftui.tui.canvas import Canvas
-from proftui.tui.dialogs import Menu
+from proftui.tui.dialogs import EntryClicked, Menu
 from proftui.tui.paint import ACCENT, BAD, BOLD, DIM, KEY, Line, fit, hints, line, wrap
 
 
@@ -14,16 +16,12 @@ class Lobby(Canvas):
         self.menu: Menu | None = None
         self.problem = ""
         self._title, self._began = "", 0.0
+        self._menu_top = 0
         self._progress: tuple[int, int | None] | None = None
 
     def begin(self, title: str) -> None:
-        self.menu, self.problem, self._title, self._began, self._progress = (
-            None,
-            "",
-            title,
-            time.monotonic(),
-            None,
-        )
+        self.menu, self.problem = None, ""
+        self._title, self._began, self._progress = title, time.monotonic(), None
 
     def report(self, done: int, size: int | None) -> None:
         """Called from the loading thread."""
@@ -31,12 +29,17 @@ class Lobby(Canvas):
             self._began = time.monotonic()
         self._progress = done, size
 
+    def on_click(self, event: events.Click) -> None:
+        if self.menu and self.menu.point_at(event.y - self._menu_top):
+            self.post_message(EntryClicked())
+
     def paint(self, width: int, height: int) -> list[Line]:
         if self.menu:
             head = [
-                line(("proftui", KEY), f"  {self.menu.title}"),
+                line(("proftui  ", KEY), fit(self.menu.title, width - 11)),
                 *(line((text, BAD)) for text in wrap(self.problem, width - 2)),
             ]
+            self._menu_top = len(head)
             return [line(" ", text) for text in head + self.menu.paint(width - 2, height - len(head))]
         room = max(min(width - 4, 60), 1)
         done, size = self._progress or (0, None)

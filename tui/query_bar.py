@@ -1,19 +1,16 @@
 """A query while it is typed: editing, completion and history."""
 
-from collections.abc import Callable
 from os.path import commonprefix
 
 from proftui.tui.editor import Editor
 
-Completer = Callable[[str], tuple[int, list[str]]]
-
 
 class QueryPrompt:
-    def __init__(self, text: str, history: list[str], complete: Completer) -> None:
+    def __init__(self, text: str, history: list[str]) -> None:
         self.editor, self.original = Editor(text), text
         self.candidates: list[str] = []
         self.candidate: int | None = None
-        self._history, self._complete = history, complete
+        self._history = history
         self._recalled, self._unsent, self._start = len(history), text, 0
 
     def press(self, key: str) -> None:
@@ -36,19 +33,20 @@ class QueryPrompt:
                 break
         self.editor.set(entries[self._recalled])
 
-    def _next_candidate(self, step: int) -> None:
-        """First as far as all candidates agree, as a shell does; then through them one by one."""
+    def offer(self, start: int, found: list[str], key: str) -> None:
+        """Complete the value at `start` as far as all candidates agree, as a shell does; or else go through them."""
         editor = self.editor
-        if not self.candidates:
-            self._start, found = self._complete(editor.text[: editor.cursor])
-            self.candidates = found if len(found) > 1 else []
-            typed, shared = editor.text[self._start : editor.cursor], commonprefix(found)  # noqa: RUF071  (words, not paths)
-            if len(found) == 1 or (len(shared) > len(typed) and shared.lower().startswith(typed.lower())):
-                editor.replace(self._start, editor.cursor, shared)
-                return
+        self._start, self.candidates = start, found if len(found) > 1 else []
+        typed, shared = editor.text[start : editor.cursor], commonprefix(found)  # noqa: RUF071  (words, not paths)
+        if len(found) == 1 or (len(shared) > len(typed) and shared.lower().startswith(typed.lower())):
+            editor.replace(start, editor.cursor, shared)
+        else:
+            self.press(key)
+
+    def _next_candidate(self, step: int) -> None:
         if self.candidates:
             self.candidate = (min(step, 0) if self.candidate is None else self.candidate + step) % len(self.candidates)
-            editor.replace(self._start, editor.cursor, self.candidates[self.candidate])
+            self.editor.replace(self._start, self.editor.cursor, self.candidates[self.candidate])
 
     def remember(self) -> None:
         if text := self.editor.text.strip():

@@ -1,11 +1,16 @@
 """The first screen: where the time went, and the findings."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from textual import events
+
 from proftui.analysis.numbers import say_share, say_time
 from proftui.analysis.overview import IDLE, OTHER, Breakdown, Overview
 from proftui.analysis.view import Row
 from proftui.export.display import safe
 from proftui.export.display import width as cells
-from proftui.tui.canvas import Canvas
+from proftui.tui.canvas import Canvas, RowClicked
 from proftui.tui.paint import (
     ACCENT,
     BAD,
@@ -17,8 +22,8 @@ from proftui.tui.paint import (
     Line,
     apart,
     bar,
-    beside,
     chart,
+    clip,
     colour,
     fit,
     length,
@@ -32,40 +37,58 @@ _LABEL = 11
 _FILLS = "█▓▒"
 _READABLE = 130
 _ROOMY = 34
+_FEWEST_RANKED, _MOST_RANKED = 3, 12
+_HEADINGS = 4  # two titles, and a blank line above each
+_FIGURES, _GAP = 17, 3
+_BAR_WIDTH = 56  # a narrower ranking has no bars
 
 
 class Summary(Canvas):
     def __init__(self) -> None:
         super().__init__("summary")
         self.place: Place | None = None
+        self._finding_at: dict[int, int] = {}
 
     def paint(self, width: int, height: int) -> list[Line]:
-        place = self.place
-        if not place or not (sheet := place.sheet) or not (overview := sheet.overview):
+        place, self._finding_at = self.place, {}
+        if not place or (sheet := place.sheet) is None or not (overview := sheet.overview):
             return []
-        rows = list(sheet.table.frame().iter_rows(named=True))
-        is_roomy = height >= _ROOMY
-        findings = [_finding(row, n == place.cursor, min(width, _READABLE) - 2, is_roomy) for n, row in enumerate(rows)]
+        rows, is_roomy = list(sheet.table.frame().iter_rows(named=True)), height >= _ROOMY
+        text_room = min(width, _READABLE) - 2
+        headlines = [_headline(row, number == place.cursor, text_room) for number, row in enumerate(rows)]
+        reasons = [_reasons(row, text_room) + [[]] * is_roomy for row in rows]
         head = (
             [line()] * is_roomy + _split(overview.split, width - 2) + _runs(overview, width - 2, 3 if is_roomy else 1)
         )
+
         # The rankings take what the findings leave, but never so little that they say nothing.
-        top_rows = min(max(height - len(head) - sum(map(len, findings)) - 4, 3), 12)
-        tops = [
-            ranking(top, (width - 2 - 3 * (len(overview.tops) - 1)) // len(overview.tops), top_rows)
-            for top in overview.tops
-        ]
-        if height - len(head) - top_rows >= 8:
-            head += [[]] * bool(head) + beside(tops, width - 2)
+        spare = height - len(head) - sum(map(len, headlines)) - _HEADINGS
+        is_tight = spare - sum(map(len, reasons)) < _FEWEST_RANKED
+        spare -= max(map(len, reasons), default=0) if is_tight else sum(map(len, reasons))
+        if overview.tops and height - len(head) >= _FEWEST_RANKED + 8:
+            head += [[]] * bool(head) + _rankings(
+                overview.tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED)
+            )
         head = [*head, []] if height > 10 else []
+
+        # Where room is tight, every headline still shows, and only the selected finding gives its reasons.
+        findings = [
+            headline + (reasons[number] if number == place.cursor or not is_tight else [])
+            for number, headline in enumerate(headlines)
+        ]
         room, first = height - len(head) - 1, 0
         while first < place.cursor and sum(map(len, findings[first : place.cursor + 1])) > room:
             first += 1
-        body = [text for finding in findings[first:] for text in finding]
-        hidden = sum(sum(map(len, findings[first:n])) >= room for n in range(first, len(findings))) + first
-        title = line(("Findings", BOLD), (f"  {len(rows)} in all; ↓ for more" if hidden else "", DIM))
+        body = [(number, text) for number in range(first, len(rows)) for text in findings[number]][: max(room, 0)]
+        self._finding_at = {y: number for y, (number, _) in enumerate(body, len(head) + 1)}
+        has_more = len(set(self._finding_at.values())) < len(rows)
+        title = line(("Findings", BOLD), (f"  {len(rows)} in all; ↑ ↓ for more" if has_more else "", DIM))
         stakes = line(("at stake" if any(row["stake_us"] for row in rows) else "", DIM))
-        return [line(" ", text) for text in (*head, apart(title, stakes, min(width, _READABLE) - 2), *body)]
+        return [line(" ", text) for text in (*head, apart(title, stakes, text_room), *(text for _, text in body))]
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y in self._finding_at:
+            self.post_message(RowClicked(self._finding_at[event.y], event.chain > 1))
 
 
 def _split(split: Breakdown | None, room: int) -> list[Line]:
@@ -104,11 +127,29 @@ def _runs(overview: Overview, room: int, rows: int) -> list[Line]:
     ]
 
 
-def ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
+def _rankings(tops: Sequence[Breakdown], room: int, rows: int) -> list[Line]:
+    """Side by side. On a narrow screen the later ones, whose names are short, leave their room to the first."""
+    room -= _GAP * (len(tops) - 1)
+    rooms = [room // len(tops)] * len(tops)
+    if rooms[0] < _BAR_WIDTH:
+        for place, top in enumerate(tops[1:], 1):
+            longest = max((cells(safe(part.name)) for part in top.parts[:rows]), default=0)
+            rooms[place] = min(rooms[place], max(longest + _FIGURES, len(top.title)))
+        rooms[0] = room - sum(rooms[1:])
+    columns = [_ranking(top, own, rows) for top, own in zip(tops, rooms, strict=True)]
+    return [
+        line(*(clip(text, own + _GAP) for text, own in zip(texts, rooms, strict=True)))
+        for texts in zip_longest(*columns, fillvalue=line())
+    ]
+
+
+def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     parts = top.parts[:rows]
-    bar_room = 0 if room < 50 else room // 4
+    bar_room = 0 if room < _BAR_WIDTH else room // 4
     longest = max((abs(part.time_ns) for part in parts), default=0) or 1
-    name_room = min(max(room - 17 - bar_room - bool(bar_room), 4), max([24, *(cells(safe(p.name)) for p in top.parts)]))
+    name_room = min(
+        max(room - _FIGURES - bar_room - bool(bar_room), 4), max([24, *(cells(safe(p.name)) for p in top.parts)])
+    )
     lines = [line((fit(top.title, room), BOLD))]
     for part in parts:
         sign, style = ("+", BAD if part.time_ns > 0 else GOOD) if top.is_change else ("", ACCENT)
@@ -124,12 +165,15 @@ def ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     return lines
 
 
-def _finding(row: Row, is_selected: bool, room: int, is_roomy: bool) -> list[Line]:
+def _headline(row: Row, is_selected: bool, room: int) -> list[Line]:
     stake = f"  {say_time(1000 * row['stake_us'])}" if row["stake_us"] else ""
     first, *rest = wrap(row["finding"], room - 2 - len(stake))
-    style = CURSOR if is_selected else PLAIN
-    lines = [line((fit(("> " if is_selected else "  ") + first, room - len(stake)) + stake, style + BOLD))]
-    lines += [line("  ", (text, BOLD)) for text in rest]
-    lines += [line("  ", text) for text in wrap(row["evidence"], room - 2)]
-    lines += [line("  ", (text, DIM)) for text in wrap(row["advice"], room - 2)] if row["advice"] else []
-    return lines + [[]] * is_roomy
+    text = fit(("> " if is_selected else "  ") + first, room - len(stake)) + stake
+    return [line((text, CURSOR + BOLD if is_selected else BOLD)), *(line(("  " + more, BOLD)) for more in rest)]
+
+
+def _reasons(row: Row, room: int) -> list[Line]:
+    advice = wrap(row["advice"], room - 4) if row["advice"] else []
+    return [line("    " + text) for text in wrap(row["evidence"], room - 4)] + [
+        line(("    " + text, DIM)) for text in advice
+    ]

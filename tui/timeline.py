@@ -2,25 +2,23 @@
 
 from itertools import groupby
 
-from rich.style import Style
 from textual import events
 from textual.message import Message
 
 from proftui.analysis.lanes import Cell, Mark
 from proftui.tui.canvas import Canvas
-from proftui.tui.paint import CURSOR, DIM, KEY, PLAIN, Line, block_label, fit, line, tone
+from proftui.tui.paint import CURSOR, DIM, KEY, PLAIN, SELECTED, Line, block_label, fit, line, tone
 from proftui.tui.place import Viewport
 
-_SELECTED = Style(reverse=True, bold=True, underline=True)
 _SHADES = "│░▒▓█"
 _TICK_ROOM = 16
 
 
 class Timeline(Canvas):
     class EventClicked(Message):
-        def __init__(self, mark: Mark) -> None:
+        def __init__(self, viewport: Viewport, mark: Mark) -> None:
             super().__init__()
-            self.mark = mark
+            self.viewport, self.mark = viewport, mark
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -42,6 +40,8 @@ class Timeline(Canvas):
         self._shown = shown = busy[viewport.top : viewport.top + rows]
         more = "↑" * (viewport.top > 0) + "↓" * (viewport.top + rows < len(busy))
         lines = [line((fit(f" {more}", label_room) + _ruler(viewport.window, columns), DIM))]
+        if not shown:
+            return [*lines, [], line(("  No event in this window. F shows the whole trace.", DIM))]
         above = None
         for number, cells in zip(
             shown, viewport.lanes.cells(shown, viewport.window, columns, viewport.picked), strict=True
@@ -57,7 +57,8 @@ class Timeline(Canvas):
         if viewport and columns > 0 and 0 < event.y <= len(self._shown):
             start, end = viewport.window
             time = start + int((end - start) * (event.x - self._label_room + 0.5) / columns)
-            self.post_message(self.EventClicked(viewport.lanes.nearest(self._shown[event.y - 1], time)))
+            mark = viewport.lanes.nearest(self._shown[event.y - 1], time)
+            self.post_message(self.EventClicked(viewport, mark))
 
 
 def _with_mark(cells: list[Cell], mark: Mark | None, window: tuple[int, int]) -> list[Cell]:
@@ -78,7 +79,7 @@ def _lane(cells: list[Cell], mark: Mark | None) -> Line:
         if place is None:
             pieces += line(" " * size)
         elif mark and place == mark.place:
-            pieces += line((">" + label, _SELECTED))
+            pieces += line((">" + label, SELECTED))
         elif not cell.is_picked:
             filler = "─" * (len(label) - len(label.rstrip()))
             pieces += line(("·" if size == 1 else "▏" + label.rstrip() + filler, colour + DIM))

@@ -233,9 +233,8 @@ class Lanes:
         is_picked = place.is_not_null()
         if picked is not None:
             # A picked event shows however short it is, so it takes the cell from one that is not.
-            beyond = picked.cast(pl.Int64).append(pl.Series([len(self._events)]))
-            is_picked = beyond.gather(beyond.search_sorted(place.fill_null(0))).eq_missing(place)
-            begins = beyond.gather(beyond.search_sorted(first))
+            is_picked = self._first_from(picked, place.fill_null(0)).eq_missing(place)
+            begins = self._first_from(picked, first)
             takes_over = ~is_picked & (begins < stop)
             place, is_picked = begins.zip_with(takes_over, place), is_picked | takes_over
         looks = self._looks[self._events["look"].gather(place)]
@@ -246,6 +245,12 @@ class Lanes:
             )
         )
         return [flat[row : row + columns] for row in range(0, len(flat), columns)]
+
+    def _first_from(self, picked: pl.Series, places: pl.Series) -> pl.Series:
+        """The first picked place at or after each of `places`, or else the end. It copies nothing of `picked`."""
+        at = picked.search_sorted(places.cast(picked.dtype))
+        at = at.scatter((at == len(picked)).arg_true(), None)
+        return picked.gather(at).cast(pl.Int64).fill_null(len(self._events))
 
 
 def _sums_before(values: pl.Series) -> pl.Series:

@@ -31,7 +31,8 @@ def make_app(args: argparse.Namespace, piped: int = 0) -> ProftuiApp:
         return open_subject(target, options_of(args), progress), request
 
     title = "standard input" if args.traces == ["-"] else Path(args.traces[0]).name
-    return ProftuiApp(open_, Settings(title, args.ascii or terminal.lacks_unicode(), args.groups))
+    other_inputs = (f"/dev/fd/{piped}", *([args.groups] if args.groups else []))  # standard input may be a file
+    return ProftuiApp(open_, Settings(title, args.ascii or terminal.lacks_unicode(), args.groups, other_inputs))
 
 
 def browse(args: argparse.Namespace) -> int:

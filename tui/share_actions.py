@@ -4,10 +4,11 @@ import shlex
 from typing import TYPE_CHECKING
 
 from proftui.analysis.numbers import say_count
-from proftui.errors import Error
+from proftui.errors import Error, InputError
 from proftui.export import files, text
 from proftui.export.display import safe
 from proftui.tui import dialogs
+from proftui.tui.actions import Actions
 from proftui.tui.background import Background
 from proftui.tui.export_dialog import Export, ExportDialog
 from proftui.tui.paint import BAD, DIM
@@ -29,15 +30,11 @@ def command_for(place: Place, groups_file: str | None) -> str:
     return shlex.join(words)
 
 
-class Sharing:
+class ShareActions(Actions):
     def __init__(self, browser: "Browser") -> None:
-        self.browser = browser
+        super().__init__(browser)
         self._writer = Background(browser, self._export_failed)
         self._dialog: ExportDialog | None = None
-
-    @property
-    def place(self) -> Place:
-        return self.browser.place
 
     @property
     def is_busy(self) -> bool:
@@ -53,7 +50,7 @@ class Sharing:
             return
         subject, table = place.subject, place.sheet.table
         inputs = [path for level in self.browser.places for path in level.subject.paths]
-        inputs += [session.groups_file] if session.groups_file else []
+        inputs += session.inputs
 
         def write(export: Export) -> str:
             frames, notes = (
@@ -61,7 +58,10 @@ class Sharing:
                 if export.everything
                 else ({table.view: table.frame()}, list(table.notes))
             )
-            files.save(export.path, export.format, frames, inputs=inputs, warnings=subject.warnings + notes)
+            try:
+                files.save(export.path, export.format, frames, inputs=inputs, warnings=subject.warnings + notes)
+            except BrokenPipeError:
+                raise InputError(f"{export.path}: cannot write: nothing reads this pipe any more") from None
             paths = files.destinations(export.path, export.format, list(frames))
             session.written += paths
             what = say_count(len(frames), "view") if export.everything else say_count(len(table), "row")
@@ -75,10 +75,10 @@ class Sharing:
         self.browser.open(self._dialog)
 
     def _export_failed(self, error: Error) -> None:
-        if self._dialog:
+        if self._dialog and not self.browser.takes_text:
             self._dialog.failed(str(error))
             self.browser.open(self._dialog)
-        self.browser.say("Nothing was written.", BAD)
+        self.browser.say(str(error), BAD)
 
     def copy_row(self, _: int) -> None:
         place = self.place
