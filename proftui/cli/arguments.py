@@ -59,7 +59,6 @@ def _percentage(text: str) -> float:
 
 
 def _add_loading(add: Any) -> None:
-    add("--groups", metavar="FILE.toml", help="kernel groups of your own, tried before the built-in ones")
     add("--jobs", metavar="N", type=_positive, help="threads to use (default: up to 4)")
     add("--no-cache", action="store_true", help="neither read nor write the cache of big traces")
     add("--strict", action="store_true", help="exit 3 if there is any warning")
@@ -80,6 +79,7 @@ def main_parser() -> argparse.ArgumentParser:
     add("--input", action="append", default=[], metavar="FILE", help="the same as TRACE")
     add("--latest", action="store_true", help="take the newest trace in the folder and its subfolders")
     add("--baseline", metavar="OLD", help="compare with this trace")
+    add("--groups", metavar="FILE.toml", help="kernel groups of your own, tried before the built-in ones")
     add("--scheduler", metavar="ADDRESS", help="read a job's ranks on this Dask cluster")
     _add_loading(add)
 

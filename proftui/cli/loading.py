@@ -14,7 +14,7 @@ def options_of(args: argparse.Namespace) -> Options:
         from proftui.analysis.kernels.groups import Groups
 
         groups = Groups.from_file(args.groups)
-    return Options(args.jobs, not args.no_cache, groups, getattr(args, "scheduler", None))
+    return Options(args.jobs, not args.no_cache, groups, args.scheduler)
 
 
 def request_of(args: argparse.Namespace) -> Request:

@@ -8,7 +8,6 @@ from proftui.analysis.opening import Options, open_profile
 from proftui.analysis.request import Request
 from proftui.analysis.single import Single
 from proftui.cli import console
-from proftui.cli.loading import options_of
 from proftui.errors import InputError
 from proftui.export.display import safe
 from proftui.parsers.runtimes import read_runtimes
@@ -17,7 +16,8 @@ _TRACE_SUFFIX = re.compile(r"\.json(\.(gz|bz2|xz|zst))?$")
 
 
 def util(args: argparse.Namespace) -> int:
-    runtimes, options = read_runtimes(args.runtime) if args.runtime else None, options_of(args)
+    runtimes = read_runtimes(args.runtime) if args.runtime else None
+    options = Options(args.jobs, not args.no_cache)
     paths = sorted({*args.filename, *(_traces_in(args.folder) if args.folder else ())})
     console.emit(["modelname, GPU Utilization, MM and Conv time\n"])
     failed = warned = False
