@@ -8,7 +8,7 @@ from proftui.analysis.query import OP_KEYS, Query
 from proftui.analysis.selection import Selection
 from proftui.parsers.frames import conform, nulls, row_numbers, spread
 from proftui.parsers.links import find_runs
-from proftui.parsers.nesting import find_parents, in_nesting_order, sum_down
+from proftui.parsers.nesting import climb, find_parents, in_nesting_order, sum_down
 from proftui.parsers.trace import FRAME_KINDS, Columns, Kind
 
 _EVENTS: Columns = {
@@ -85,25 +85,30 @@ def _picked(selection: Selection, events: pl.DataFrame) -> pl.Series:
 
 
 def _device_leaves(selection: Selection, events: pl.DataFrame, place_of_span: pl.Series) -> pl.DataFrame:
-    """Kernels below their launches. Device time that comes without kernels has a leaf with no name."""
+    """Selected kernels below their launches. Other device time below a selected event has a leaf with no name."""
     profile = selection.profile
     if profile.has_work:
-        work = selection.work
-        place = place_of_span.gather(work["launch"]).fill_null(place_of_span.gather(work["owner"]))
-        names = profile.kernels["short_name"].gather(work["kernel"])
-    else:
-        work = profile.trace.timings.filter(selection.executions.gather(profile.trace.timings["owner"]))
-        work, place, names = (
-            work.with_columns(calls=0),
-            place_of_span.gather(work["owner"]),
-            nulls(len(work), pl.String),
+        work = profile.work.select(
+            "calls",
+            "dur_ns",
+            name=profile.kernels["short_name"].gather(profile.work["kernel"]),
+            place=place_of_span.gather(profile.work["launch"]).fill_null(place_of_span.gather(profile.work["owner"])),
         )
+        shown = selection.work_mask
+        unshown = work.clear() if shown is None else keep(work, both(~shown, selection.counted_work))
+        parts = [keep(work, shown)]
+    else:
+        timings = profile.trace.timings
+        unshown, parts = timings.with_columns(place=place_of_span.gather(timings["owner"])), []
+    holder = climb(events["parent"], unshown["place"], lambda reached, _: events["picked"].gather(reached))
+    nameless = unshown.select(calls=pl.lit(0, pl.UInt32), dur_ns="dur_ns", name=pl.lit(None, pl.String), place=holder)
+    work = pl.concat([*parts, nameless.drop_nulls("place")])
     leaves = work.select(
         "calls",
         "dur_ns",
-        name=names,
-        above=events["path"].gather(place),
-        depth=(events["depth"].gather(place) + 1).fill_null(0),
+        "name",
+        above=events["path"].gather(work["place"]),
+        depth=(events["depth"].gather(work["place"]) + 1).fill_null(0),
     )
     leaves = leaves.group_by("above", "name", "depth").agg(
         count=pl.col("calls").cast(pl.Int64).sum(), device_ns=pl.col("dur_ns").sum()
@@ -113,7 +118,7 @@ def _device_leaves(selection: Selection, events: pl.DataFrame, place_of_span: pl
 
 def _roll_up(paths: pl.DataFrame) -> pl.DataFrame:
     """Carry counts and times up from the deepest paths, and drop those with nothing at or below them."""
-    paths = paths.sort("depth", "name", "path", descending=[True, False, False])
+    paths = paths.sort("depth", "name", "kind", "path", descending=True)
     row_of = {path: row for row, path in enumerate(paths["path"].to_list())}
     alive = (paths["count"] > 0).to_list()
     below, device = [0] * len(paths), paths["device_ns"].to_list()

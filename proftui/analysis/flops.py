@@ -44,6 +44,8 @@ def _linear(shapes: Shapes, _: list[str]) -> int:
 def _gemm(shapes: Shapes, _: list[str]) -> int:
     """ONNX's Gemm may transpose either side, and the profile does not say: all readings must agree."""
     (a, b), has_bias = shapes[:2], len(shapes) > 2
+    if not has_bias and 1 in b:  # perhaps the bias: weights that were packed ahead of time go unrecorded
+        raise ValueError
     products = {_product(x, y) for x in (a, a[::-1]) for y in (b, b[::-1]) if x[-1] == y[-2]}
     ((outputs, inner),) = products
     return 2 * outputs * inner + outputs * has_bias
@@ -69,19 +71,34 @@ def _convolution(stride: int, padding: int, dilation: int, transposed: int | Non
     return count
 
 
+def _spreading(source: int, weight: int) -> Callable[..., int]:
+    """A convolution that spreads every element of one argument by the weight, whatever the strides are."""
+
+    def count(shapes: Shapes, _: list[str]) -> int:
+        if len(shapes[weight]) < 3 or not shapes[source]:
+            raise ValueError
+        return 2 * prod(shapes[source]) * prod(shapes[weight][1:])
+
+    return count
+
+
 def _convolution_backward(shapes: Shapes, scalars: list[str]) -> int:
     gradient, image, weight = shapes[:3]
     forward = 2 * prod(image if _scalar(scalars[7]) else gradient) * prod(weight[1:])
     return int(forward * sum(_scalar(scalars[10])[:2]))  # once each for the input's and the weight's gradient
 
 
-def _attention(causal: int, *, first: int = 0, length_axis: int = -2, passes: float = 1) -> Callable[..., int]:
+def _attention(
+    causal: int, *, first: int = 0, length_axis: int = -2, passes: float = 1, window: int | None = None
+) -> Callable[..., int]:
     """Two matrix products; half of them under a causal mask; 2.5 times as much backwards."""
 
     def count(shapes: Shapes, scalars: list[str]) -> int:
         query, key, value = shapes[first : first + 3]
         is_causal = _scalar(scalars[causal])
         if len(query) != 4 or type(is_causal) is not bool or (is_causal and query[length_axis] != key[length_axis]):
+            raise ValueError
+        if window is not None and not set(scalars[window : window + 2]) <= {"", "-1"}:  # a sliding window skips some
             raise ValueError
         return int(passes * 2 * prod(query[:-1]) * key[length_axis] * (query[-1] + value[-1]) / (1 + is_causal))
 
@@ -103,11 +120,17 @@ COUNTERS: dict[str, Callable[..., int]] = {
     **_aten(_convolution(3, 4, 5, transposed=6), "convolution", "_convolution"),
     **_aten(_convolution(3, 2, 4), "cudnn_convolution"),
     **_aten(_convolution(4, 3, 5), "miopen_convolution", "miopen_depthwise_convolution", "mkldnn_convolution"),
+    **_aten(_spreading(0, 1), "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
+    **_aten(_spreading(0, 1), "cudnn_convolution_transpose", "miopen_convolution_transpose"),
+    **_aten(_spreading(1, 2), "cudnn_convolution_backward_input"),
     **_aten(_convolution_backward, "convolution_backward"),
     **_aten(_attention(5), "scaled_dot_product_attention"),
     **_aten(_attention(4), "_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_for_cpu"),
     **_aten(_attention(6), "_scaled_dot_product_efficient_attention", "_scaled_dot_product_cudnn_attention"),
-    **_aten(_attention(8, length_axis=-3), "_flash_attention_forward"),
+    **_aten(_attention(8, length_axis=-3, window=11), "_flash_attention_forward"),
     **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_flash_attention_backward"),
-    **_aten(_attention(11, first=1, length_axis=-3, passes=2.5), "_flash_attention_backward"),
+    **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_efficient_attention_backward"),
+    **_aten(_attention(14, first=1, passes=2.5), "_scaled_dot_product_cudnn_attention_backward"),
+    **_aten(_attention(7, first=1, passes=2.5), "_scaled_dot_product_flash_attention_for_cpu_backward"),
+    **_aten(_attention(11, first=1, length_axis=-3, passes=2.5, window=15), "_flash_attention_backward"),
 }

@@ -42,7 +42,7 @@ def say_share(part: float, whole: float) -> str:
     share = 100 * part / whole if whole else 0
     if 0 < share < 0.05 or 99.95 <= share < 100:
         return "<0.1%" if share < 1 else ">99.9%"
-    return f"{share:.0f}%" if 9.5 <= abs(share) < 99.5 or share in (0, 100) else f"{share:.1f}%"
+    return f"{share:.0f}%" if 9.5 <= abs(share) < 99.5 or share == 0 or share >= 100 else f"{share:.1f}%"
 
 
 def say_count(count: int, noun: str) -> str:

@@ -15,6 +15,8 @@ KEYS = {
     "in": "an enclosing annotation, module or operator",
     "k": "kernel",
     "g": "kernel group",
+    "cause": "cause of the gap before a kernel: late, queued or unknown",
+    "host": "what the host was in during that gap",
     "d": "one execution's duration",
     "id": "one execution, as numbered in the step view",
     "run": "run",
@@ -25,6 +27,9 @@ KEYS = {
 ADDING_KEYS = ("t", "n", "")
 OP_KEYS = (*ADDING_KEYS, "p", "s", "kind")
 KERNEL_KEYS = ("k", "g")
+GAP_KEYS = ("cause", "host")
+WORK_KEYS = (*KERNEL_KEYS, *GAP_KEYS, "dev")
+"""These pick device work. In a host view they pick its launchers, and only its time counts."""
 SCOPE_KEYS = ("run", "dev", "rank", "time")
 _TIME_KEYS = ("d", "time")
 _NUMERIC_KEYS = (*_TIME_KEYS, "id", "run", "dev", "rank")

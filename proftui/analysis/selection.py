@@ -5,6 +5,7 @@ from operator import or_
 
 import polars as pl
 
+from proftui.analysis.gaps import CAUSE_WORDS, all_gaps
 from proftui.analysis.matching import (
     Mask,
     both,
@@ -17,7 +18,7 @@ from proftui.analysis.matching import (
 )
 from proftui.analysis.numbers import total
 from proftui.analysis.profile import Profile
-from proftui.analysis.query import KERNEL_KEYS, SCOPE_KEYS, WARM, Clause, Query
+from proftui.analysis.query import GAP_KEYS, SCOPE_KEYS, WARM, WORK_KEYS, Clause, Query
 from proftui.analysis.request import Request
 from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.frames import row_numbers, spread
@@ -65,10 +66,10 @@ class Selection:
     def all_calls(self) -> pl.DataFrame:
         """Every span, with `id`, the device time that the query counts, and `value_ns`, its measure."""
         profile = self.profile
-        if self._counted_work is None:
+        if self.counted_work is None or not profile.has_work:
             device, device_total = profile.device_times
         else:
-            device, device_total = profile.device_times_of(profile.work.filter(self._counted_work))
+            device, device_total = profile.device_times_of(profile.work.filter(self.counted_work))
         calls = profile.spans.hstack([device.alias("device_ns"), device_total.alias("device_total_ns")])
         return calls.hstack([calls[VALUE_COLUMNS[self.measure]].alias("value_ns")]).with_row_index("id")
 
@@ -85,20 +86,22 @@ class Selection:
         return self.profile.remember(key, lambda: total(self.scope.calls(column)[column]))
 
     @cached_property
-    def _counted_work(self) -> Mask:
+    def counted_work(self) -> Mask:
+        """The work whose time counts towards a span's device time."""
         work = self.profile.work
         masks = [number_matches(clause, work["device"]) for clause in self.query.clauses("dev")]
+        masks += [_ends_gap(self.profile, clause) for clause in self.query.clauses(*GAP_KEYS)]
         return both(through(kernel_mask(self.query, lambda: self.profile.kernels), work["kernel"]), *masks)
 
     @cached_property
     def _launchers(self) -> Mask:
         """Spans that launched counted work. A mere exclusion also keeps those that launched nothing."""
-        if self._counted_work is None:
+        if self.counted_work is None:
             return None
         count, work = len(self.profile.spans), self.profile.work
-        launched = spread(count, work["owner"], self._counted_work) > 0
-        if all(clause.excludes for clause in self.query.clauses(*KERNEL_KEYS, "dev")):
-            launched |= spread(count, work["owner"], ~self._counted_work) == 0
+        launched = spread(count, work["owner"], self.counted_work) > 0
+        if all(clause.excludes for clause in self.query.clauses(*WORK_KEYS)):
+            launched |= spread(count, work["owner"], ~self.counted_work) == 0
         return launched
 
     # Device work
@@ -106,7 +109,7 @@ class Selection:
     @cached_property
     def work_mask(self) -> Mask:
         work, spans = self.profile.work, self.profile.spans
-        masks = [self._counted_work, self.in_scope(work)]
+        masks = [self.counted_work, self.in_scope(work)]
         if self.ops is not None:
             masks.append(self.ops.gather(spans["op"].gather(work["owner"])))
         for clause in self.query.clauses("in", "id"):
@@ -150,6 +153,16 @@ class Selection:
         key = ("inside", clause.text, for_work)
         inside = self.profile.remember(key, lambda: _inside(self.profile, clause, for_work))
         return ~inside if clause.excludes else inside
+
+
+def _ends_gap(profile: Profile, clause: Clause) -> pl.Series:
+    """The work that ends a gap which a `cause` or `host` clause names."""
+    gaps = all_gaps(profile)
+    named = text_matches(clause, gaps[clause.key])
+    if clause.key == "cause":
+        named |= text_matches(clause, gaps["cause"].replace(CAUSE_WORDS))
+    ending = pl.repeat(False, len(profile.work), eager=True).scatter(gaps["next"].filter(named), True)
+    return ~ending if clause.excludes else ending
 
 
 def _inside(profile: Profile, clause: Clause, for_work: bool) -> pl.Series:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from proftui.analysis.numbers import number
 from proftui.analysis.request import Request
 from proftui.parsers.frames import row_numbers
 
@@ -76,7 +77,7 @@ class Table:
         if key.null_count() > len(key) - _HEAD_ROWS:
             ahead, level = key.is_not_null(), key.is_null()
         else:
-            ahead, level = key > edge if self.descending else key < edge, key == edge
+            ahead, level = (key > edge if self.descending else key < edge), key == edge
         rows = ahead.arg_true()
         return self._sorted(rows, key.gather(rows)).append(level.arg_true().head(_HEAD_ROWS))
 
@@ -88,4 +89,4 @@ class Table:
     def totals(self) -> dict[str, float]:
         """Sums of the columns that add up."""
         columns = [self.rows[name] for name in self.summed if name in self.rows.columns]
-        return {column.name: column.sum() for column in columns if column.null_count() < len(column)}  # type: ignore[misc]
+        return {column.name: number(column.sum()) for column in columns if column.null_count() < len(column)}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import polars as pl
 
 from proftui.analysis.findings.finding import Finding
-from proftui.analysis.findings.idle import DATA_LOADER_ADVICE
 from proftui.analysis.numbers import number, say_count, say_share, say_time, total
 from proftui.analysis.query import equals
 from proftui.analysis.selection import Selection
@@ -14,7 +13,7 @@ from proftui.analysis.views.runs import runs_in_scope
 
 _NOTABLE_SHARE = 0.03
 _NOTABLE_NODE_SHARE = 0.005
-_SLOW_LOADING = 0.10
+_LISTED_RUNS = 10
 
 
 def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
@@ -63,32 +62,17 @@ def uneven_runs(selection: Selection) -> Iterator[Finding]:
         excess = total(slow["dur_ns"]) - usual * len(slow)
         if len(slow) and excess >= _NOTABLE_SHARE * total(runs["dur_ns"]):
             worst = slow.sort("dur_ns").row(-1, named=True)
-            numbers = ",".join(map(str, slow["run"].head(20)))
+            numbers = ",".join(map(str, slow["run"]))
+            is_warm_up = note == "warm-up"
+            remedy = "run=warm" if is_warm_up else f"run!={numbers if len(slow) <= _LISTED_RUNS else 'N,...'}"
             yield Finding(
                 "The first run is warm-up, and skews the totals."
-                if note == "warm-up"
+                if is_warm_up
                 else f"The totals are skewed by {say_count(len(slow), 'outlier run')}.",
                 f"Run {worst['run']} took {say_time(worst['dur_ns'])} against a usual {say_time(usual)}. The excess "
                 f"is {say_share(excess, total(runs['dur_ns']))} of all run time.",
                 excess,
                 "run",
-                advice=f"The query {'run=warm' if note == 'warm-up' else f'run!={numbers}'} leaves that out.",
+                "" if is_warm_up else f"run={numbers}",
+                f"The query {remedy} leaves that out.",
             )
-
-
-def slow_loading(selection: Selection) -> Iterator[Finding]:
-    """Where there is a GPU, its gaps tell this better."""
-    profile, loader = selection.profile, "t~^enumerate.DataLoader"
-    if profile.has_work or not profile.ops["name"].str.starts_with("enumerate(DataLoader").any():
-        return
-    batches = selection.of(selection.query & loader).calls("dur_ns")["dur_ns"]
-    whole = total(runs_in_scope(selection)["dur_ns"]) or selection.host_total_ns
-    if total(batches) >= _SLOW_LOADING * whole > 0:
-        yield Finding(
-            f"The DataLoader takes {say_share(total(batches), whole)} of the time.",
-            f"{len(batches):,} fetches took {say_time(total(batches))} of {say_time(whole)}.",
-            total(batches),
-            "step",
-            loader,
-            DATA_LOADER_ADVICE,
-        )

@@ -1,147 +1,187 @@
-"""Findings about a GPU that waits."""
+"""Findings about a GPU that waits. Each gap counts towards one of them at most."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from proftui.analysis.activity import BETWEEN_OPERATORS, END, LATE, LONG_GAP_NS, busy_times, gaps
+from proftui.analysis.activity import busy_times, gaps
+from proftui.analysis.findings import loading
+from proftui.analysis.findings.blocking import SYNCHRONIZING
 from proftui.analysis.findings.finding import Finding
+from proftui.analysis.gaps import BETWEEN_OPERATORS, LATE, LONG_GAP_NS, QUEUED, UNKNOWN
 from proftui.analysis.numbers import number, say_count, say_share, say_time, total
 from proftui.analysis.query import equals
 from proftui.analysis.selection import Selection
 from proftui.analysis.views.runs import runs_in_scope
-from proftui.parsers.trace import Kind
 
-_BLOCKING = r"(Stream|Device|Event|Ctx|Thread)Synchronize|^(cuda|hip)Memcpy(WithStream|2D)?(_v\d+)?$"
-_IDLE_SHARE = 0.10
 _NOTABLE_SHARE = 0.05
+_LARGE_SHARE = 0.10
+_UNHEALTHY_SHARE = 0.20
 _DOMINANT_GAP = 0.8
+_NAMED_HOSTS = 3
 _MANY_LAUNCHES = 8
-DATA_LOADER_ADVICE = "Load in worker processes (num_workers), with pin_memory, or make each sample cheaper."
+_TINY_KERNEL_NS = 100_000
+_HANDOVER_NS = 10_000  # a device takes a few microseconds to get from one queued kernel to the next
+_LONG = f"{LONG_GAP_NS // 1000}us"
+
+
+@dataclass(frozen=True)
+class _Idling:
+    """Some gaps, with the clauses that select them, against the whole scope."""
+
+    selection: Selection
+    gaps: pl.DataFrame
+    span_ns: int
+    idle_ns: int
+    devices: int
+    clauses: tuple[str, ...] = ()
+
+    def where(self, condition: pl.Expr, clause: str) -> "_Idling":
+        return replace(self, gaps=self.gaps.filter(condition), clauses=(*self.clauses, clause))
+
+    @property
+    def time_ns(self) -> int:
+        return total(self.gaps["dur_ns"])
+
+    def reaches(self, share: float) -> bool:
+        return self.time_ns >= share * self.span_ns
+
+    @property
+    def extent(self) -> str:
+        share = say_share(self.time_ns, self.span_ns)
+        return f"{say_time(self.time_ns)} in {say_count(len(self.gaps), 'gap')}, {share} of its span"
+
+    @property
+    def overall(self) -> str:
+        return f"The GPU is idle {say_share(self.idle_ns, self.span_ns)} of the time"
+
+    def finding(self, sentence: str, evidence: str, advice: str) -> Finding:
+        return Finding(sentence, evidence, self.time_ns / self.devices, "gap", ";".join(self.clauses), advice)
 
 
 def waiting(selection: Selection) -> Iterator[Finding]:
-    devices, idle = busy_times(selection), gaps(selection)
-    span, idle_ns = total(devices["span_ns"]), total(idle["dur_ns"])
-    if not span or idle_ns < _IDLE_SHARE * span:
-        yield from _blocking(selection, idle, span, len(devices))
+    devices = busy_times(selection)
+    span_ns, idle_ns = total(devices["span_ns"]), total(devices["idle_ns"])
+    if not span_ns or idle_ns < _LARGE_SHARE * span_ns:
         return
-    longest = idle.sort("dur_ns").row(-1, named=True)
-    if longest["dur_ns"] >= _DOMINANT_GAP * idle_ns:
-        yield _one_gap(longest, idle_ns, span, len(devices))
-        rest = idle.filter(pl.col("next") != longest["next"])
-    else:
-        rest = idle
-    late, is_long = rest.filter(cause=LATE), pl.col("dur_ns") >= LONG_GAP_NS
-    by_host = (
-        late.filter(is_long).group_by("host").agg(pl.col("dur_ns").sum(), pl.len()).sort("dur_ns", descending=True)
-    )
-    named = by_host.filter(pl.col("dur_ns") >= _NOTABLE_SHARE * span).head(3)
-    for host, waited, count in named.rows():
-        yield _waits_on(selection, host, waited, count, span, len(devices))
-    scattered = late.filter(~(is_long & pl.col("host").is_in(named["host"].implode())))
-    if total(scattered["dur_ns"]) >= _IDLE_SHARE * span:
-        yield _scattered(selection, scattered, idle_ns, span, len(devices))
-    other = rest.filter(pl.col("cause") != LATE)
-    if (other_ns := total(other["dur_ns"])) >= 2 * _IDLE_SHARE * span:
-        is_queued = other["launch"].null_count() < len(other) / 2
-        yield Finding(
-            f"The GPU is idle {say_share(other_ns, span)} of the time "
-            + ("with work already queued." if is_queued else "between kernels."),
-            f"That is {say_time(other_ns)} of a {say_time(span)} span, in {say_count(len(other), 'gap')}.",
-            other_ns / len(devices),
-            "gap",
-            advice="Look for waits on other streams or devices." if is_queued else "Record host calls too, to see why.",
-        )
-    yield from _blocking(selection, idle, span, len(devices))
+    idling = _Idling(selection, gaps(selection), span_ns, idle_ns, len(devices))
+    if explained := list(_explain(idling)):
+        yield from explained
+    elif idling.reaches(_UNHEALTHY_SHARE):
+        advice = "Start with the longest gaps."
+        yield idling.finding(f"{idling.overall}, for no one reason.", f"It idles for {idling.extent}.", advice)
 
 
-def hardly_used(selection: Selection) -> Iterator[Finding]:
-    """Gaps lie between kernels, so they miss a run that is mostly over before its first kernel."""
-    runs = runs_in_scope(selection)
-    run_ns = total(runs.filter(pl.col("note").ne_missing("empty"))["dur_ns"])
-    span = number(busy_times(selection.scope)["span_ns"].max())
-    if span < run_ns / 2 and not selection.query.clauses("time", "dev"):
-        yield Finding(
-            "The GPU has no work for most of the run time.",
-            f"From its first kernel to its last is {say_time(span)}, and the runs take {say_time(run_ns)}.",
-            run_ns - span,
-            "tree",
-            advice="The host's time decides here: look at self time, not device time.",
-        )
+def _explain(idling: _Idling) -> Iterator[Finding]:
+    length, cause, host = pl.col("dur_ns"), pl.col("cause"), pl.col("host")
+    longest = int(number(idling.gaps["dur_ns"].max()))
+    if longest >= _DOMINANT_GAP * idling.idle_ns:
+        yield _one_gap(idling.where(length >= longest, f"d>={longest / 1000:.3f}us"))
+        idling = idling.where(length < longest, f"d<{longest / 1000:.3f}us")
 
+    late = idling.where(cause == LATE, "cause=late")
+    long = late.where(length >= LONG_GAP_NS, f"d>={_LONG}")
+    by_host = long.gaps.group_by("host").agg(length.sum()).filter(length >= _NOTABLE_SHARE * idling.span_ns)
+    named = by_host.sort(length, host, descending=[True, False])["host"].head(_NAMED_HOSTS).to_list()
+    for name in named:
+        yield _waits_on(name, long.where(host == name, equals("host", [name])))
+    if named:
+        long = long.where(~host.is_in(named), equals("host!", named))
 
-def _one_gap(gap: dict[str, object], idle_ns: int, span: int, devices: int) -> Finding:
-    length, host = number(gap["dur_ns"]), gap["host"]
-    doing = "" if host is None else f" The host was {_doing(str(host))}."
-    return Finding(
-        f"The GPU is idle {say_share(idle_ns, span)} of the time, nearly all in one gap of {length / 1000:,.0f} us.",
-        f"That gap is {say_share(length, idle_ns)} of the idle time; without it the GPU is busy "
-        f"{say_share(span - idle_ns, span - length)}.{doing}",
-        length / devices,
-        "gap",
-        advice="One stall may be a one-off, or the profiler's own cost: see whether it recurs in a longer trace.",
-    )
+    for part, describe in (
+        (long, _waits_here_and_there),
+        (late.where(length < LONG_GAP_NS, f"d<{_LONG}"), _cannot_keep_up),
+        (idling.where(cause == QUEUED, "cause=queued"), _holds_queued_work),
+        (idling.where(cause == UNKNOWN, "cause=unknown"), _idles_for_no_known_cause),
+    ):
+        if part.reaches(_LARGE_SHARE):
+            yield describe(part)
 
 
 def _doing(host: str) -> str:
     return "between operators" if host == BETWEEN_OPERATORS else f"in {host}"
 
 
-def _waits_on(selection: Selection, host: str, waited: int, count: int, span: int, devices: int) -> Finding:
+def _one_gap(idling: _Idling) -> Finding:
+    gap, length = idling.gaps.row(0, named=True), idling.time_ns
     evidence = (
-        f"It idles there for {say_time(waited)} in {say_count(count, 'gap')}, {say_share(waited, span)} of its span."
+        f"That gap is {say_share(length, idling.idle_ns)} of the idle time; without it the GPU is busy "
+        f"{say_share(idling.span_ns - idling.idle_ns, idling.span_ns - length)}."
     )
-    if not (is_loader := "DataLoader" in host):
-        advice = "Make that code cheaper, or overlap it with GPU work."
+    advice = "One stall may be a one-off, or the profiler's own cost: see whether it recurs in a longer trace."
+    if gap["cause"] == QUEUED:
+        evidence += f" The next kernel was already queued, and the host was {_doing(gap['host'])}."
+    elif gap["host"] is not None:
+        evidence += f" The host was {_doing(gap['host'])}."
+        advice = loading.ADVICE if "DataLoader" in gap["host"] else advice
+    return idling.finding(f"{idling.overall}, nearly all in one gap of {length / 1000:,.0f} us.", evidence, advice)
+
+
+def _waits_on(host: str, idling: _Idling) -> Finding:
+    evidence = f"It idles there for {idling.extent}."
+    if "DataLoader" in host:
+        evidence += loading.share_of_steps(idling.selection)
+        return idling.finding("The GPU waits for the DataLoader.", evidence, loading.ADVICE)
+    if re.search(SYNCHRONIZING, host):
+        advice = "The host waits for something else: another device, another process, or work that this trace lacks."
+        return idling.finding(f"The GPU is idle while the host is blocked in {host}.", evidence, advice)
+    if re.search(r"^(cu|cuda|hip)\w*(Malloc|Free|Alloc|Create|Load|Launch)", host):
+        advice = "Such calls are slow on first use and when memory runs short: profile after some warm-up steps."
     else:
-        advice = DATA_LOADER_ADVICE
-        if run_ns := total(runs_in_scope(selection)["dur_ns"]):
-            loading = selection.of(selection.scope.query & equals("n", [host])).calls("dur_ns")
-            evidence += f" Loading takes {say_share(total(loading['dur_ns']), run_ns)} of step time."
-    subject = "the DataLoader" if is_loader else f"the host, which is {_doing(host)}"
-    return Finding(f"The GPU waits for {subject}.", evidence, waited / devices, "gap", "d>=500us", advice)
+        advice = "Make that code cheaper, or overlap it with GPU work."
+    return idling.finding(f"The GPU waits for the host, which is {_doing(host)}.", evidence, advice)
 
 
-def _scattered(selection: Selection, late: pl.DataFrame, idle_ns: int, span: int, devices: int) -> Finding:
-    waited, typical_gap = total(late["dur_ns"]), number(late["dur_ns"].median())
-    kernel = number(selection.profile.work["dur_ns"].gather(late["next"]).median())
+def _waits_here_and_there(idling: _Idling) -> Finding:
+    evidence = f"Long waits for the next launch add up to {idling.extent}."
+    return idling.finding("The GPU waits for the host, in many places.", evidence, "Start with the longest gaps.")
+
+
+def _cannot_keep_up(idling: _Idling) -> Finding:
+    gap = number(idling.gaps["dur_ns"].median())
+    kernel = number(idling.selection.profile.work["dur_ns"].gather(idling.gaps["next"]).median())
     evidence = (
-        f"The GPU is idle {say_share(idle_ns, span)} of the time. {len(late):,} launches came late, typically by "
-        f"{say_time(typical_gap)}, for kernels that typically take {say_time(kernel)}."
+        f"{idling.overall}. Launches came late {say_count(len(idling.gaps), 'time')}, typically by {say_time(gap)}, "
+        f"for kernels that typically take {say_time(kernel)}."
     )
-    if len(late) >= _MANY_LAUNCHES and kernel < min(2 * typical_gap, 100_000):
+    if len(idling.gaps) >= _MANY_LAUNCHES and kernel < min(2 * gap, _TINY_KERNEL_NS):
+        sentence = "The work is launch-bound: kernels are tiny, and end before the next is launched."
         advice = "Launch fewer, bigger kernels: CUDA graphs, torch.compile, fusion or a larger batch."
-        finding = "The work is launch-bound: kernels are tiny, and end before the next is launched."
-        return Finding(finding, evidence, waited / devices, "gap", advice=advice)
-    advice = "Cut the host's work between launches."
-    return Finding("The GPU waits for the host, in many places.", evidence, waited / devices, "gap", advice=advice)
+        return idling.finding(sentence, evidence, advice)
+    return idling.finding("The GPU waits for the host between launches.", evidence, "Cut the host's work between them.")
 
 
-def _blocking(selection: Selection, idle: pl.DataFrame, span: int, devices: int) -> Iterator[Finding]:
-    """A blocked host cannot queue work, so the GPU runs dry when the call returns."""
-    ops = selection.profile.ops
-    is_blocking = (ops["kind"] == Kind.RUNTIME.value) & ops["name"].str.contains(_BLOCKING)
-    if not is_blocking.any() or idle.is_empty():
+def _holds_queued_work(idling: _Idling) -> Finding:
+    lengths = idling.gaps["dur_ns"]
+    if 2 * total(lengths.filter(lengths < _HANDOVER_NS)) > idling.time_ns:
+        advice = "Most of it is the step from one short kernel to the next: fuse them."
+    else:
+        advice = "It may wait on another device or share the GPU with another process, or the trace may lack kernels."
+    evidence = f"It idles for {idling.extent}, although the next kernel had been launched. The host is not the cause."
+    return idling.finding("The GPU is idle with work already queued.", evidence, advice)
+
+
+def _idles_for_no_known_cause(idling: _Idling) -> Finding:
+    evidence = f"It idles for {idling.extent}, before kernels whose launches the trace does not have."
+    return idling.finding("The GPU is idle between kernels.", evidence, "Record host calls too, to see why.")
+
+
+def hardly_used(selection: Selection) -> Iterator[Finding]:
+    """Gaps lie between kernels, so they miss the time before a run's first kernel and after its last."""
+    if selection.query.without("run", "rank"):
         return
-    calls = selection.scope.calls("op", "start_ns", "dur_ns")
-    calls = calls.filter(is_blocking.gather(calls["op"])).select("op", called_ns="start_ns", returned_ns=END)
-    stalls = (
-        idle.filter(cause=LATE)
-        .sort("start_ns")
-        .join_asof(calls.sort("called_ns"), left_on="start_ns", right_on="called_ns")
-        .filter(pl.col("returned_ns") >= pl.col("start_ns"))
-        .with_columns(won_ns=pl.min_horizontal("dur_ns", pl.col("returned_ns") - pl.col("called_ns")))
-    )
-    if (won := total(stalls["won_ns"])) >= 0.6 * _NOTABLE_SHARE * span:
-        names = ops["name"].gather(stalls["op"]).unique().sort().to_list()
+    run_ns = total(runs_in_scope(selection).filter(pl.col("note").ne_missing("empty"))["dur_ns"])
+    span = number(busy_times(selection)["span_ns"].max())
+    if (unused := run_ns - span) > 0 and unused >= _UNHEALTHY_SHARE * run_ns:
+        is_loading = 2 * total(loading.fetch_times(selection)) >= unused
+        subject = "The GPU waits for the DataLoader" if is_loading else "The GPU has no work"
+        evidence = f"Its work spans {say_time(span)}, and the run time is {say_time(run_ns)}."
         yield Finding(
-            "Blocking synchronisation drains the GPU's queue.",
-            f"{say_count(len(stalls), 'call')} to {' and '.join(names)} blocked the host for "
-            f"{say_time(total(stalls['returned_ns'] - stalls['called_ns']))}; the GPU then sat idle for "
-            f"{say_time(total(stalls['dur_ns']))}.",
-            won / devices,
-            "step",
-            equals("t", names),
-            "Avoid .item(), .cpu(), printing tensors and synchronize() inside the loop.",
+            f"{subject} for {say_share(unused, run_ns)} of the run time, before its first kernel or after its last.",
+            evidence + loading.share_of_steps(selection),
+            unused,
+            "tree",
+            advice=loading.ADVICE if is_loading else "The host's time decides here: look at self time.",
         )

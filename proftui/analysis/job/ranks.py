@@ -11,7 +11,7 @@ from typing import Any
 from proftui.analysis.job.executors import reduce_locally, reduce_on_cluster
 from proftui.analysis.job.reduction import RankTables, RankTask
 from proftui.analysis.job.views import JOB_VIEWS
-from proftui.analysis.numbers import say_count
+from proftui.analysis.numbers import number, say_count
 from proftui.analysis.opening import Options, open_profile
 from proftui.analysis.overview import Overview, device_split, shares, top
 from proftui.analysis.request import MEASURES, Request
@@ -40,10 +40,10 @@ class Job(Subject):
         self._failures, self._named = list(unreadable), list(named)
         self._reduced: OrderedDict[tuple[object, ...], list[RankTables]] = OrderedDict()
         self._lock = Lock()
-        self._all = self._reduce(paths, "", None, progress)
-        if not self._all:
+        self.ranks = self._reduce(paths, "", None, progress)
+        if not self.ranks:
             raise InputError(self._failures[0])
-        self._measures = max((tables.measures for tables in self._all), key=len)
+        self._measures = max((tables.measures for tables in self.ranks), key=len)
 
     @property
     def catalogue(self) -> Mapping[str, View[Any]]:
@@ -59,13 +59,13 @@ class Job(Subject):
 
     @property
     def run_count(self) -> int:
-        return max(tables.runs for tables in self._all)
+        return max(tables.runs for tables in self.ranks)
 
     @cached_property
     def facts(self) -> list[str]:
-        about = self._all[0].about
-        ranks = say_count(len(self._all), "rank") + (f" of {about.world_size}" if about.world_size else "")
-        devices = sorted({device.name for tables in self._all for device in tables.about.devices})[:2]
+        about = self.ranks[0].about
+        ranks = say_count(len(self.ranks), "rank") + (f" of {about.world_size}" if about.world_size else "")
+        devices = sorted({device.name for tables in self.ranks for device in tables.about.devices})[:2]
         return [
             about.profiler,
             ranks,
@@ -76,8 +76,8 @@ class Job(Subject):
     @property
     def warnings(self) -> list[str]:
         found = [f"a rank was left out: {failure}" for failure in self._failures]
-        present = {tables.rank for tables in self._all}
-        size = max(tables.about.world_size or 0 for tables in self._all) or max(present) + 1
+        present = {tables.rank for tables in self.ranks}
+        size = max(tables.about.world_size or 0 for tables in self.ranks) or max(present) + 1
         if len(present) < size:
             missing = _say_missing(sorted(present), size)
             found.append(
@@ -85,7 +85,7 @@ class Job(Subject):
                 "and figures cover only those"
             )
         by_message: dict[str, list[int]] = {}
-        for tables in self._all:
+        for tables in self.ranks:
             for message in tables.warnings:
                 by_message.setdefault(message, []).append(tables.rank)
         for message, ranks in by_message.items():
@@ -113,13 +113,10 @@ class Job(Subject):
         return sorted(reduced, key=lambda tables: tables.rank)
 
     def reduced(self, request: Request) -> list[RankTables]:
-        ranks = [t for t in self._all if all(clause.holds(t.rank) for clause in request.query.clauses("rank"))]
+        """The tables of the ranks that the request selects, reading the traces again if need be."""
+        ranks = [each for each in self.ranks if all(c.holds(each.rank) for c in request.query.clauses("rank"))]
         query, measure = str(request.query.without("rank")), request.measure
-        if (
-            not query
-            and measure in (None, self._measures[0])
-            and all(t.measure == self._measures[0] or not measure for t in ranks)
-        ):
+        if not query and all(measure in (None, each.measure) for each in ranks):
             return ranks
         key = (query, measure, *(tables.rank for tables in ranks))
         with self._lock:
@@ -130,7 +127,7 @@ class Job(Subject):
             return self._reduced[key]
 
     def open_rank(self, rank: int, progress: Progress | None = None) -> Single:
-        path = next(tables.path for tables in self._all if tables.rank == rank)
+        path = next(tables.path for tables in self.ranks if tables.rank == rank)
         return Single(open_profile(path, self._options, progress))
 
     def table(self, name: str, request: Request) -> Table:
@@ -139,7 +136,7 @@ class Job(Subject):
             return super().table(name, request)
         ranks = self.reduced(Request(request.query.only("rank")))
         if len(ranks) != 1:
-            raise UsageError(f"the {name} view is of one rank; add -q rank={self._all[0].rank}, or name one file")
+            raise UsageError(f"the {name} view is of one rank; add -q rank={self.ranks[0].rank}, or name one file")
         return self.open_rank(ranks[0].rank).table(name, request)
 
     def overview(self, request: Request) -> Overview:
@@ -149,7 +146,7 @@ class Job(Subject):
         if "group" in self.views:
             tops.append(top("Kernel groups", self.table("group", request).rows, "group", "total_us"))
         ranks = self.table("rank", request.with_query(request.query.only("rank", "run", "time", "dev"))).rows
-        sums = (round(1000 * float(ranks[f"{name}_us"].sum())) for name in ("span", "busy", "compute", "exposed_comm"))
+        sums = (round(1000 * number(ranks[f"{name}_us"].sum())) for name in ("span", "busy", "compute", "exposed_comm"))
         return Overview(shares("GPU time", device_split(*sums)), tops=tops)
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from proftui.analysis.activity import END
+from proftui.analysis.gaps import END
 from proftui.analysis.matching import checked
+from proftui.analysis.numbers import total
 from proftui.analysis.opening import Options, open_profile
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
@@ -31,12 +32,14 @@ class RankTables:
     measures: tuple[str, ...]
     measure: str
     runs: int
+    iterations: int
+    """The runs that are not empty."""
     views: dict[str, pl.DataFrame]
     """Those of type, kernel and gpu that the rank can give."""
     host_total_ns: int
     work_total_ns: int
     collectives: pl.DataFrame
-    """Communication kernels: `end_ns` by the wall clock, and `dur_ns`."""
+    """Communication kernels: `name`, `end_ns` by the wall clock, and `dur_ns`."""
 
     @property
     def rank(self) -> int:
@@ -51,15 +54,17 @@ def reduce_rank(task: RankTask) -> RankTables | str:
         return str(error)
     request = Request(checked(task.query), task.measure or profile.measures[0])
     selection, about = Selection(profile, request), profile.trace.about
-    work = selection.scope.work
+    runs, work = runs_in_scope(selection), selection.scope.work
     work = work.filter((profile.kernels["nature"] == "nccl").gather(work["kernel"]))
+    names = profile.kernels["short_name"].gather(work["kernel"])
     return RankTables(
         task.path,
         about,
         [str(notice) for notice in profile.trace.notices],
         profile.measures,
         selection.measure,
-        len(runs_in_scope(selection)),
+        len(runs),
+        total(runs["note"].ne_missing("empty")),
         {
             name: VIEWS[name].build(profile, request)
             for name in ("type", "kernel", "gpu")
@@ -67,5 +72,5 @@ def reduce_rank(task: RankTask) -> RankTables | str:
         },
         selection.host_total_ns,
         selection.work_total_ns,
-        work.select(END + (about.clock_base_ns + about.first_ns), "dur_ns").sort("end_ns"),
+        work.select(END + (about.clock_base_ns + about.first_ns), "dur_ns", name=names).sort("end_ns"),
     )

@@ -10,16 +10,7 @@ from proftui.analysis.selection import Selection
 from proftui.analysis.view import Drill, Row, View
 from proftui.analysis.views.kernels import lacks_work
 
-GPU_SCREEN = (
-    "utilization",
-    "busy_us",
-    "idle_us",
-    "compute_us",
-    "exposed_comm_us",
-    "comm_us",
-    "memory_us",
-    "span_us",
-)
+_GPU_TIMES = ("busy_us", "idle_us", "compute_us", "exposed_comm_us", "comm_us", "memory_us", "span_us", "mm_conv_us")
 
 
 def _gpus(profile: Profile, request: Request) -> pl.DataFrame:
@@ -32,7 +23,7 @@ def _gpus(profile: Profile, request: Request) -> pl.DataFrame:
         us(busy).alias("busy_us"),
         pl.when(span > 0).then(100 * busy / span).alias("utilization"),
         *(us(f"{n}_ns").alias(f"{n}_us") for n in ("compute", "comm", "exposed_comm", "memory", "mm_conv")),
-        us(span - busy).alias("idle_us"),
+        us("idle_ns").alias("idle_us"),
         pl.Series("device_name", [names.get(device) for device in times["device"]], pl.String),
     )
 
@@ -70,7 +61,7 @@ GPU: View[Profile] = View(
     "gpu",
     "each device's busy time, split by nature",
     _gpus,
-    screen=("device", *GPU_SCREEN, "mm_conv_us", "device_name"),
+    screen=("device", "utilization", *_GPU_TIMES, "device_name"),
     order=None,
     lacks=_lacks_timeline,
     drill=lambda _, row: Drill(

@@ -5,14 +5,16 @@ import polars as pl
 from proftui.analysis.flops import COUNTERS, count_flops
 from proftui.analysis.numbers import percent, us
 from proftui.analysis.profile import Profile
-from proftui.analysis.query import OP_KEYS, equals, quote
+from proftui.analysis.query import OP_KEYS, WORK_KEYS, equals, quote
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.statistics import STATISTICS, statistics
 from proftui.analysis.view import BY_MEASURE, Drill, Row, View
+from proftui.parsers.frames import nulls
 from proftui.parsers.trace import LAUNCHING_PROVIDERS
 
+_SIGNS_OF_A_GPU = r"^(cu|cuda|hip)\w*Launch|^aten::(cudnn|miopen)_(conv|batch)|^aten::_(flash|efficient)_attention"
 _SUMMED = ("count", "self_us", "device_us", "percent")
 _TIMES = ("self_us", "total_us", "device_total_us", "p95_us", "device_us", "p50_us", "max_us")
 
@@ -36,18 +38,13 @@ def _inputs(selection: Selection) -> pl.DataFrame:
     profile = selection.profile
 
     def compute() -> pl.DataFrame:
-        time = "device_total_ns" if profile.has_device_time else "dur_ns"
-        calls = selection.calls("op", time)
-        used = calls.group_by("op").agg(pl.len(), time_ns=pl.col(time).sum(), timed=(pl.col(time) > 0).sum())
+        # The arithmetic is the whole call's, so the time is too, whichever kernels the query picks.
+        time = profile.device_times[1] if profile.has_device_time else profile.spans["dur_ns"]
+        calls = profile.spans.select("op", time_ns=time).filter(selection.executions)
+        used = calls.group_by("op").agg(pl.len(), pl.col("time_ns").sum(), timed=(pl.col("time_ns") > 0).sum())
         used = used.sort("len", "op", descending=[True, False])
         used = used.hstack(profile.ops[used["op"]])
-        counted = used["op_type"].is_in(list(COUNTERS)) & used["shapes"].is_not_null()
-        if not profile.has_work:  # there, a GPU provider's node times are only launch times
-            counted &= ~used["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
-        signatures = used.filter(counted).select("op_type", "shapes", "scalars").rows()
-        known = {signature: count_flops(*signature) for signature in set(signatures)}
-        flops = pl.Series([float(n) if (n := known[signature]) else None for signature in signatures], dtype=pl.Float64)
-        used = used.with_columns(flops=pl.Series(dtype=pl.Float64).clear(len(used)).scatter(counted.arg_true(), flops))
+        used = used.with_columns(flops=_flops(profile, used))
         nodes = used.group_by("node").agg(
             pl.col("shapes").first(),
             others=pl.col("shapes").n_unique() - 1,
@@ -66,9 +63,21 @@ def _inputs(selection: Selection) -> pl.DataFrame:
     return profile.remember(("inputs", str(selection.query), selection.measure), compute)
 
 
+def _flops(profile: Profile, ops: pl.DataFrame) -> pl.Series:
+    """Of one call of each op. Null where its time is only that of a launch."""
+    counted = ops["op_type"].is_in(list(COUNTERS)) & ops["shapes"].is_not_null()
+    if not profile.has_work:
+        counted &= ~ops["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
+        counted &= not profile.ops["op_type"].str.contains(_SIGNS_OF_A_GPU).any()
+    signatures = ops.filter(counted).select("op_type", "shapes", "scalars").rows()
+    known = {signature: count_flops(*signature) for signature in set(signatures)}
+    counts = pl.Series([known[signature] for signature in signatures], dtype=pl.Float64)
+    return nulls(len(ops), pl.Float64).scatter(counted.arg_true(), counts)
+
+
 def _steps(profile: Profile, request: Request) -> pl.DataFrame:
     selection = Selection(profile, request)
-    if selection.query.clauses("k", "g", "dev"):  # these change the device times themselves
+    if selection.query.clauses(*WORK_KEYS):  # these change the device times themselves
         return _every_step(selection).filter(selection.executions)
     key = ("steps", selection.measure, selection.host_total_ns)
     return profile.remember(key, lambda: _every_step(selection)).filter(selection.executions)
@@ -116,7 +125,7 @@ def _node_to_steps(profile: Profile, row: Row) -> Drill | None:
 
 
 def _step_to_kernels(profile: Profile, row: Row) -> Drill:
-    return Drill("kernel", f"id={row['id']}", f"#{row['id']}", keeps=("k", "g", "dev"))
+    return Drill("kernel", f"id={row['id']}", f"#{row['id']}", keeps=WORK_KEYS)
 
 
 def lacks_times(profile: Profile) -> str | None:

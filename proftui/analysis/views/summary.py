@@ -3,7 +3,7 @@
 import polars as pl
 
 from proftui.analysis.activity import busy_times
-from proftui.analysis.findings import device, host, idle
+from proftui.analysis.findings import blocking, device, host, idle, loading
 from proftui.analysis.findings.finding import SCREEN, Finding, as_rows
 from proftui.analysis.numbers import number, say_share, total
 from proftui.analysis.profile import Profile
@@ -12,9 +12,15 @@ from proftui.analysis.selection import Selection
 from proftui.analysis.statistics import statistics
 from proftui.analysis.view import Drill, Row, View
 
-_HOST_CHECKS = (host.misplaced_nodes, host.uneven_runs, host.slow_loading)
+_HOST_CHECKS = (host.misplaced_nodes, host.uneven_runs, loading.slow_loading)
 _WORK_CHECKS = (device.pageable_copies, device.fp32_matrix_work, device.work_without_operator)
-_TIMELINE_CHECKS = (idle.waiting, idle.hardly_used, device.exposed_communication, device.exposed_copies)
+_TIMELINE_CHECKS = (
+    idle.waiting,
+    idle.hardly_used,
+    blocking.drained_queue,
+    device.exposed_communication,
+    device.exposed_copies,
+)
 
 
 def _findings(profile: Profile, request: Request) -> pl.DataFrame:
@@ -28,7 +34,7 @@ def _findings(profile: Profile, request: Request) -> pl.DataFrame:
 
 def _healthy(selection: Selection) -> Finding:
     profile, facts = selection.profile, []
-    table = statistics(selection, "type").sort("percent", nulls_last=False)
+    table = statistics(selection, "type").sort("percent", maintain_order=True)
     if table.is_empty():
         return Finding("Nothing matches the query.", "No event is selected, so nothing was checked.", None, "type")
     if profile.has_work and profile.is_timed:
@@ -39,12 +45,17 @@ def _healthy(selection: Selection) -> Finding:
     facts.append(f"The largest item is {name}, with {say_share(share, 100)} of {measure} time.")
     if not profile.is_timed:
         facts.append("A file of totals cannot show idle time.")
+    elif not profile.has_device_time:
+        facts.append("Only the host's times were recorded.")
     view = "kernel" if profile.only_kernels and profile.has_work else "type"
-    verdict = (
-        "No problem found, but mind the warnings."
-        if profile.trace.notices
-        else "No problem found: this trace looks healthy."
-    )
+    if profile.trace.notices:
+        verdict = "No problem found, but mind the warnings."
+    elif selection.scope is not selection:
+        verdict = "No problem found in what the query selects."
+    elif not profile.is_timed:
+        verdict = "No problem found in these totals."
+    else:
+        verdict = "No problem found: this trace looks healthy."
     return Finding(verdict, " ".join(facts), None, view)
 
 
