@@ -62,9 +62,8 @@ class Table:
         column = self.rows[self.sort or ""]
         if column.dtype.is_numeric():
             return column
-        distinct = column.unique().drop_nulls()
-        text = distinct.cast(pl.String)
-        ranked = distinct.gather(pl.select(pl.arg_sort_by(text.str.to_lowercase(), text)).to_series())
+        distinct, text = column.unique().drop_nulls().to_frame("value"), pl.col("value").cast(pl.String)
+        ranked = distinct.sort(text.str.to_lowercase(), text)["value"]
         return column.replace_strict(ranked, row_numbers(len(ranked)), default=None, return_dtype=pl.UInt32)
 
     @cached_property
