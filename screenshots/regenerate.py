@@ -17,16 +17,16 @@ SAMPLES = FOLDER.parent / "tests" / "samples"
 GPU = "constructed/kineto-training-rank-0.json.gz"
 STACKS = "torch213-transformer-cpu-stacks-memory.json.gz"
 SHOTS = {
-    "summary": ([GPU], (100, 32), ""),
+    "summary": ([GPU], (110, 40), ""),
     "types": ([GPU], (80, 24), "2"),
-    "wide": ([GPU], (200, 60), "1"),
-    "timeline": ([GPU], (120, 24), "4 t w"),
+    "wide": ([GPU], (200, 50), "1 down down"),
+    "timeline": ([GPU], (120, 30), "8 down down t up"),
     "tree": ([STACKS], (100, 28), "6 p x"),
     "flame": ([STACKS], (120, 20), "6 p v down down"),
     "memory": ([STACKS], (100, 28), "8"),
-    "compare": (["diff", "ort132-cnn-unoptimized.json", "ort132-cnn-optimized.json"], (80, 24), "2"),
+    "compare": (["diff", "ort132-cnn-unoptimized.json", "ort132-cnn-optimized.json"], (80, 18), "2"),
     "ranks": ([GPU, GPU.replace("rank-0", "rank-1")], (100, 28), ""),
-    "export-light": (["ort132-cnn-unoptimized.json"], (80, 24), "1 / t = C o n v enter e"),
+    "export-light": (["ort132-cnn-unoptimized.json"], (80, 24), "1 / t = C o n v enter e home / t m p /"),
 }
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 9, 18, 14.95, 10
 
@@ -87,7 +87,8 @@ async def shoot(argv: list[str], size: tuple[int, int], keys: str, path: Path) -
     app = make_app(arguments.parse(argv))
     async with app.run_test(size=size) as pilot:
         for key in [None, *keys.split()]:
-            await pilot.press(*[key] * bool(key))
+            if key:
+                await pilot.press(key)
             while not app.is_settled:
                 await pilot.pause(0.02)
         await pilot.pause(0.1)

@@ -3,17 +3,20 @@
 Nothing here imports polars. The first frame is drawn while the loading thread does that.
 """
 
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.filter import LineFilter
 
 from proftui.errors import ChoiceError, Error
+from proftui.export.display import safe
 from proftui.parsers.source import Progress
 from proftui.tui.background import Background
 from proftui.tui.dialogs import EntryClicked, Menu
@@ -71,6 +74,12 @@ class ProftuiApp(App[None]):
     def on_mount(self) -> None:
         self._ticker = self.set_interval(_PROGRESS_SECONDS, self._lobby.redraw, pause=True)
         self._lobby.begin(self._settings.title)
+        # Textual does not repaint after Ctrl+Z and `fg` unless the size has changed.
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh(layout=True))
+
+    def _fatal_error(self) -> None:
+        """A bug's traceback, without Textual's pages of local variables."""
+        self.panic(Text("\n".join(map(safe, traceback.format_exc().splitlines()))))
 
     def on_ready(self) -> None:
         self._open(None)

@@ -1,5 +1,6 @@
 """The widget that every pane is: it paints lines, and only those that changed reach the terminal."""
 
+from rich.cells import cell_len
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -32,8 +33,8 @@ class Canvas(Widget):
         self._painted = [clip(line, width) for line in lines + [[]] * (height - len(lines))]
         for y, line in enumerate(self._painted):
             if y >= len(before) or line != before[y]:
-                same = _shared_start(line, before[y]) if y < len(before) else 0
-                self.refresh(Region(same, y, width - same, 1))
+                start, end = _difference(line, before[y]) if y < len(before) else (0, width)
+                self.refresh(Region(start, y, end - start, 1))
 
     def on_resize(self) -> None:
         self._painted = []
@@ -41,13 +42,19 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         width = self.size.width
-        return Strip(clip(self._painted[y], width), width) if y < len(self._painted) else Strip.blank(width)
+        # Each segment costs its own escape sequences, so neighbours of one style are joined.
+        return Strip(clip(self._painted[y] if y < len(self._painted) else [], width), width).simplify()
 
 
-def _shared_start(new: Line, old: Line) -> int:
-    cells = 0
+def _difference(new: Line, old: Line) -> tuple[int, int]:
+    """The cells from the first segment that differs to where both lines are blank."""
+    start = 0
     for ours, theirs in zip(new, old, strict=False):
         if ours != theirs:
             break
-        cells += ours.cell_length
-    return cells
+        start += ours.cell_length
+    return start, max(start, _inked(new), _inked(old))
+
+
+def _inked(line: Line) -> int:
+    return cell_len("".join("#" * part.cell_length if part.style else part.text for part in line).rstrip(" "))

@@ -58,7 +58,8 @@ _FIRST = (
 )
 _LATE = (*_OF_ONE_EVENT, "tflops", "gb_per_s", "note")
 _SAMPLE_ROWS = 200
-_SQUEEZED_TEXT, _SQUEEZED_NAME, _FAIR_NAME, _WIDEST_TEXT = 16, 24, 40, 70
+_SQUEEZED_TEXT, _FAIR_TEXT, _WIDEST_TEXT = 16, 28, 70
+_SQUEEZED_NAME, _FAIR_NAME = 24, 40
 _MAJOR = 3
 _BAR_ROOM = (6, 24)
 
@@ -182,7 +183,7 @@ def lay_out(
     for column in others[:_MAJOR]:
         add(column)
     for placed in widths:
-        widen(placed, max(room * 2 // 5, _FAIR_NAME, least_name) if placed == name.name else room // 4)
+        widen(placed, max(room // 3, _FAIR_NAME, least_name) if placed == name.name else min(room // 4, _FAIR_TEXT))
     for column in others[_MAJOR:]:
         add(column)
     for placed in widths:

@@ -32,6 +32,7 @@ _TONES = {
     **dict.fromkeys(("memcpy", "copies"), "yellow"),
     "element-wise": "blue",
 }
+_WORD = re.compile(r"(?:[^ ,]|,(?=\d)|(?<=\d) (?=(?:[num]?s|[kMG]?B)\b))*[, ]*")  # 1,234.5 ms is one word
 _HEIGHTS = " ▁▂▃▄▅▆▇█"
 ASCII = str.maketrans("▏█▁▂▃▄▅▆▇░▒▓━╸─│╭╮╰╯┬▲▼▸▾›→←↑↓…·", "|#__--==#.:%=--|+++++^v+->><^v~-")
 
@@ -68,7 +69,7 @@ def apart(left: Line, right: Line, room: int) -> Line:
 def wrap(text: str, room: int) -> list[str]:
     """After spaces and commas where possible, so that shapes and long C++ names are shown whole too."""
     room, lines = max(room, 2), [""]
-    for word in re.findall(r"(?:[^ ,]|,(?=\d))*[, ]*", safe(text)):
+    for word in _WORD.findall(safe(text)):
         if width((lines[-1] + word).rstrip()) <= room:
             lines[-1] += word
         elif width(word.rstrip()) <= room:

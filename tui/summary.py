@@ -40,7 +40,7 @@ _ROOMY = 34
 _FEWEST_RANKED, _MOST_RANKED = 3, 12
 _HEADINGS = 4  # two titles, and a blank line above each
 _FIGURES, _GAP = 17, 3
-_BAR_WIDTH = 56  # a narrower ranking has no bars
+_LONGEST_NAME, _SHORTEST_BAR, _AMPLE = 60, 8, 70
 
 
 class Summary(Canvas):
@@ -64,27 +64,34 @@ class Summary(Canvas):
         # The rankings take what the findings leave, but never so little that they say nothing.
         spare = height - len(head) - sum(map(len, headlines)) - _HEADINGS
         is_tight = spare - sum(map(len, reasons)) < _FEWEST_RANKED
-        spare -= max(map(len, reasons), default=0) if is_tight else sum(map(len, reasons))
+        longest = max(map(len, reasons), default=0)
+        spare -= longest if is_tight else sum(map(len, reasons))
         if overview.tops and height - len(head) >= _FEWEST_RANKED + 8:
             head += [[]] * bool(head) + _rankings(
                 overview.tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED)
             )
         head = [*head, []] if height > 10 else []
 
-        # Where room is tight, every headline still shows, and only the selected finding gives its reasons.
-        findings = [
-            headline + (reasons[number] if number == place.cursor or not is_tight else [])
-            for number, headline in enumerate(headlines)
-        ]
-        room, first = height - len(head) - 1, 0
-        while first < place.cursor and sum(map(len, findings[first : place.cursor + 1])) > room:
+        if is_tight:
+            # Every headline still shows, and only the selected finding gives its reasons. They always take
+            # the same room, so that a cursor move does not repaint the findings below.
+            reasons = [(own + [[]] * longest)[:longest] if n == place.cursor else [] for n, own in enumerate(reasons)]
+        findings = [headline + own for headline, own in zip(headlines, reasons, strict=True)]
+        return [line(" ", text) for text in head + self._findings(findings, rows, place.cursor, len(head), text_room)]
+
+    def _findings(
+        self, findings: list[list[Line]], rows: Sequence[Row], cursor: int, top: int, width: int
+    ) -> list[Line]:
+        """Under their title in line `top`, scrolled to the cursor."""
+        room, first = max(self.size.height - top - 1, 0), 0
+        while first < cursor and sum(map(len, findings[first : cursor + 1])) > room:
             first += 1
-        body = [(number, text) for number in range(first, len(rows)) for text in findings[number]][: max(room, 0)]
-        self._finding_at = {y: number for y, (number, _) in enumerate(body, len(head) + 1)}
+        body = [(number, text) for number in range(first, len(rows)) for text in findings[number]][:room]
+        self._finding_at = {y: number for y, (number, _) in enumerate(body, top + 1)}
         has_more = len(set(self._finding_at.values())) < len(rows)
         title = line(("Findings", BOLD), (f"  {len(rows)} in all; ↑ ↓ for more" if has_more else "", DIM))
         stakes = line(("at stake" if any(row["stake_us"] for row in rows) else "", DIM))
-        return [line(" ", text) for text in (*head, apart(title, stakes, text_room), *(text for _, text in body))]
+        return [apart(title, stakes, width), *(text for _, text in body)]
 
     def on_click(self, event: events.Click) -> None:
         if event.y in self._finding_at:
@@ -131,7 +138,7 @@ def _rankings(tops: Sequence[Breakdown], room: int, rows: int) -> list[Line]:
     """Side by side. On a narrow screen the later ones, whose names are short, leave their room to the first."""
     room -= _GAP * (len(tops) - 1)
     rooms = [room // len(tops)] * len(tops)
-    if rooms[0] < _BAR_WIDTH:
+    if rooms[0] < _AMPLE:
         for place, top in enumerate(tops[1:], 1):
             longest = max((cells(safe(part.name)) for part in top.parts[:rows]), default=0)
             rooms[place] = min(rooms[place], max(longest + _FIGURES, len(top.title)))
@@ -145,11 +152,10 @@ def _rankings(tops: Sequence[Breakdown], room: int, rows: int) -> list[Line]:
 
 def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     parts = top.parts[:rows]
-    bar_room = 0 if room < _BAR_WIDTH else room // 4
     longest = max((abs(part.time_ns) for part in parts), default=0) or 1
-    name_room = min(
-        max(room - _FIGURES - bar_room - bool(bar_room), 4), max([24, *(cells(safe(p.name)) for p in top.parts)])
-    )
+    name_room = max(min(max([12, *(cells(safe(part.name)) for part in parts)]), _LONGEST_NAME, room - _FIGURES), 4)
+    bar_room = min(room - name_room - _FIGURES - 1, room // 3)
+    bar_room = bar_room if bar_room >= _SHORTEST_BAR else 0
     lines = [line((fit(top.title, room), BOLD))]
     for part in parts:
         sign, style = ("+", BAD if part.time_ns > 0 else GOOD) if top.is_change else ("", ACCENT)

@@ -47,7 +47,7 @@ class Timeline(Canvas):
             shown, viewport.lanes.cells(shown, viewport.window, columns, viewport.picked), strict=True
         ):
             own, label = mark if mark and mark.lane == number else None, lanes[number].label
-            title = (">" if own else " ") + fit("" if label == above else label, label_room - 2) + " "
+            title = (">" if own else " ") + fit("" if label == above and not own else label, label_room - 2) + " "
             lines.append(line((title, KEY if own else DIM), _lane(_with_mark(cells, own, viewport.window), own)))
             above = label
         return lines

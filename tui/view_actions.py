@@ -11,6 +11,7 @@ from proftui.tui.actions import Actions, pointless
 from proftui.tui.keys import direction
 from proftui.tui.paint import BAD
 from proftui.tui.place import TIMELINE, Place
+from proftui.tui.working_out import choose_measure
 
 if TYPE_CHECKING:
     from proftui.analysis.job.ranks import Job
@@ -62,7 +63,7 @@ class ViewActions(Actions):
             self.browser.body.details_fill_it = True
         else:
             request = Request(drill.query(place.query), drill.measure or place.request.measure)
-            self.browser.go(Place(place.subject, drill.view, request, drill.label), deeper=True)
+            self.browser.go(Place(place.subject, drill.view, request, drill.label), deeper=True, first=choose_measure)
 
     def _open_rank(self, drill: Drill, rank: int) -> None:
         job, query = cast("Job", self.place.subject), self.place.query.without("rank")

@@ -8,6 +8,14 @@ from proftui.tui.details import card_of_span
 from proftui.tui.place import TIMELINE, Place, Sheet
 
 
+def choose_measure(place: Place) -> None:
+    """Operators that launched nothing, as after a fallback to the CPU, would all read 0 by device time."""
+    sheet = place.sheet = Sheet(place.subject, place.view, place.request)
+    is_by_default = place.request.measure is None and sheet.table.request.measure == "device"
+    if is_by_default and sheet and sheet.view.uses_measure and sheet.totals.get("device_us") == 0:
+        place.request = replace(place.request, measure="self")
+
+
 def work_out(place: Place) -> Place:
     profile = place.subject.profile
     place.event = None
@@ -15,10 +23,7 @@ def work_out(place: Place) -> Place:
         viewport = place.viewport or steering.aim(profile, place.request, of_kernels=False)
         place.viewport = replace(viewport, picked=viewport.lanes.picked(Selection(profile, place.request)))
     else:
-        if place.sheet is None or (place.sheet.table.view, place.sheet.request) != (
-            place.view,
-            place.request,
-        ):
+        if place.sheet is None or place.sheet.table.view != place.view or place.sheet.request != place.request:
             place.sheet = Sheet(place.subject, place.view, place.request)
         place.cursor = max(min(place.cursor, len(place.sheet) - 1), 0)
         if not place.sheet.table.is_ready(place.cursor + Sheet.MARGIN):
