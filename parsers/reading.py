@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from proftui.errors import InputError
 from proftui.parsers import machine
@@ -9,8 +10,10 @@ from proftui.parsers.cancellation import checkpoint
 from proftui.parsers.notices import Notices
 from proftui.parsers.source import Progress, Source
 
-_BYTES_PER_EVENT = 200  # at the peak of a load and a first view, with some margin
+_BYTES_PER_EVENT = 250  # at the peak of a load and a first view, with some margin
 _SMALL = 16 << 20
+_BLOCK_BYTES, _SMALLEST_BLOCK = 4 << 20, 256 << 10
+_COPIES_OF_A_BLOCK = 25  # that a thread holds at a time, or the allocator for it
 
 
 @dataclass
@@ -19,7 +22,7 @@ class Reading:
     jobs: int = 1
     progress: Progress | None = None
     notices: Notices = field(default_factory=Notices)
-    _room: int | None = None
+    _workspace: int = 0
 
     def chunks(self, size: int) -> Iterator[bytes]:
         for chunk in self.source.chunks(size, self.notices.say):
@@ -41,6 +44,19 @@ class Reading:
     def share_read(self) -> float:
         return max(self.source.bytes_read, 1) / max(self.source.size, 1)
 
+    @cached_property
+    def _room(self) -> int | None:
+        return machine.free_memory()
+
+    def choose_block_bytes(self) -> int:
+        """Big blocks are quicker, but the room to work on them should leave most of the memory to events."""
+        copies = _COPIES_OF_A_BLOCK * (self.jobs + 1)
+        size = (
+            _BLOCK_BYTES if self._room is None else min(max(self._room // 3 // copies, _SMALLEST_BLOCK), _BLOCK_BYTES)
+        )
+        self._workspace = copies * size
+        return size
+
     def expect_events(self, count: float) -> None:
         self.need_memory(int(count * _BYTES_PER_EVENT))
 
@@ -48,7 +64,7 @@ class Reading:
         """Refuse now, not after minutes of swapping or with a kill that explains nothing."""
         if size < _SMALL:
             return
-        self._room = self._room or machine.free_memory()
+        size += self._workspace
         if self._room is not None and size > self._room:
             raise self.refusal(
                 f"this trace needs about {size / 1e6:,.0f} MB of memory, and {max(self._room, 0) / 1e6:,.0f} MB "

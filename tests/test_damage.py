@@ -160,15 +160,15 @@ def big_trace(path, count):
 
 
 def test_a_trace_that_will_not_fit_is_refused_early(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "free_memory", lambda: 20 << 20)
+    monkeypatch.setattr(machine, "free_memory", lambda: 60 << 20)
     reached = []
-    with pytest.raises(InputError, match=r"needs about \d+ MB of memory, and 21 MB is available"):
+    with pytest.raises(InputError, match=r"needs about \d+ MB of memory, and 63 MB is available"):
         load_trace(str(big_trace(tmp_path / "trace", 400_000)), LoadOptions(jobs=1), lambda *at: reached.append(at))
     assert reached[-1][0] < reached[-1][1]
 
 
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
-@pytest.mark.parametrize("megabytes", [150, 400, 700, 4000])
+@pytest.mark.parametrize("megabytes", [150, 250, 400, 4000])
 def test_under_a_cap_on_memory_it_answers_or_refuses(tmp_path, limit, megabytes):
     done = subprocess.run(
         [sys.executable, "-m", "proftui", big_trace(tmp_path / "trace", 200_000), "--view", "type", "--format", "json"],

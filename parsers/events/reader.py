@@ -17,20 +17,18 @@ from proftui.parsers.notices import at_byte
 from proftui.parsers.reading import Reading
 from proftui.parsers.source import Source
 
-BLOCK_BYTES = 8 << 20
-
 
 def read_events(
     reading: Reading,
     layout: Layout,
     fields: Fields,
     *,
-    block_bytes: int = BLOCK_BYTES,
+    block_bytes: int | None = None,
     fast: bool | None = None,
 ) -> Events:
     """Read every event. The fast reader is used where the file has more than one block, unless told."""
     catalogues = Catalogues(fields)
-    blocks = layout.blocks(reading.chunks(block_bytes))
+    blocks = layout.blocks(reading.chunks(block_bytes or reading.choose_block_bytes()))
     first = next(blocks)
 
     def read(block: Block) -> Outcome:
@@ -48,8 +46,7 @@ def read_events(
         with closing(_read_ahead(chain([first], blocks), read, reading)) as results:
             for block, outcome, share_read in results:
                 collector.take(block, outcome)
-                if share_read < 1:
-                    reading.expect_events(collector.count / share_read)
+                reading.expect_events(collector.count / share_read)
         header = _header(reading, layout, collector)
     except lenient.TooDeepError:
         raise reading.refusal(

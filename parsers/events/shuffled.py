@@ -15,6 +15,7 @@ from proftui.parsers.events.shapes import Shapes, byte_values, cut_up, mask
 from proftui.parsers.events.table import Fields, cast_number
 
 _ARGS = b'"args"'
+_LIKELY_STRING, _LIKELY_LIST = 96, 320  # slices are copies, so look for a value's end no further than this
 _SPACE = "[ \t\r\n]*"
 _STRING = r'"[ !#-\[\]-~]*"'  # anything but plain ASCII is left to the plain reader
 _INTEGER = "-?(?:0|[1-9][0-9]*)"
@@ -44,15 +45,13 @@ class ArgsSearch:
 
     def describe(self, pieces: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
         """The pieces with their heads' descriptions, and the searched values folded in."""
-        pieces = pieces.with_columns(text=pl.col("raw").bin.slice("start", "size"))
-        size = pieces["text"].bin.find(_ARGS).fill_null(0).cast(pl.Int32)
-        joined = pl.Series(
-            [b"".join(pieces.select(pl.col("raw").bin.slice("start", pl.lit(size))).to_series().to_list())]
-        )
+        pieces = pieces.with_columns(text=pl.col("raw").bin.slice("start", "size")).with_columns(self._head)
+        size = pieces["head"]  # 0 where the rest is not proved, which is no head's size
+        joined = pl.Series([b"".join(pieces.select(pl.col("raw").bin.slice("start", "head")).to_series().to_list())])
         heads = cut_up(mask(byte_values(joined)), size.cum_sum() - size, size)
-        pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}")).hstack([size.alias("head")])
+        pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}"))
         keys = [key for key in self._needles if key not in self.fields.only or pieces[f"only {key}"].max()]
-        pieces = pieces.with_columns(self._proof, *(self._place(key) for key in keys))
+        pieces = pieces.with_columns(self._place(key) for key in keys)
         results = {"kind": pl.col("kind"), "inputs": pl.col("inputs")}
         for seed, key in enumerate(self._needles):
             if key not in keys or pieces[key].null_count() == len(pieces):
@@ -74,11 +73,11 @@ class ArgsSearch:
         }
 
     @cached_property
-    def _proof(self) -> pl.Expr:
+    def _head(self) -> pl.Expr:
+        """Where sound `args` begin. Anchored at its end, the pattern is matched backwards, in one pass."""
         args = _object_of(_VALUE, self.colon.decode())
-        pattern = rf'^"args"{_SPACE}:{_SPACE}{args}{_SPACE}\}}[ \t\r\n,]*$'
-        rest = pl.col("raw").bin.slice(pl.col("start") + pl.col("head"), pl.col("size") - pl.col("head"))
-        return pl.when(rest.cast(pl.String, strict=False).str.contains(pattern)).then("verdict")
+        pattern = rf'"args"{_SPACE}:{_SPACE}{args}{_SPACE}\}}[ \t\r\n,]*$'
+        return pl.col("text").cast(pl.String, strict=False).str.find(pattern).fill_null(0).cast(pl.Int32).alias("head")
 
     def _place(self, key: str) -> pl.Expr:
         """Where in its piece the key's value starts."""
@@ -88,5 +87,6 @@ class ArgsSearch:
     def _value(self, key: str) -> pl.Expr:
         """Text that covers the key's value. To cover more than that costs only time."""
         start, room = pl.col("start") + pl.col(key), pl.col("size") - pl.col(key)
-        end = pl.col("raw").bin.slice(start, room).bin.find(b"}]" if key in self.fields.inputs else b'"')
+        closing, likely = (b"}]", _LIKELY_LIST) if key in self.fields.inputs else (b'"', _LIKELY_STRING)
+        end = pl.col("raw").bin.slice(start, likely).bin.find(closing)
         return pl.col("raw").bin.slice(start, end.cast(pl.Int32).fill_null(room))

@@ -141,7 +141,7 @@ def _warn_of_unread(events: Events, notices: Notices) -> None:
 def _about(header: dict[str, Any]) -> About:
     def integer(holder: object, key: str) -> int | None:
         value = holder.get(key) if isinstance(holder, dict) else None
-        return value if type(value) is int and abs(value) < 1 << 62 else None
+        return int(value) if isinstance(value, int | float) and abs(value) < 1 << 62 else None
 
     listed = header.get("deviceProperties") or header.get("computeProperties")
     job = header.get("distributedInfo")

@@ -35,9 +35,9 @@ def run() -> NoReturn:
 
 def main(argv: Sequence[str], *, is_process: bool = False) -> int:
     args = arguments.parse(list(argv))
-    if is_process:
-        process.prepare(args.jobs)
     try:
+        if is_process:
+            process.prepare(args.jobs)
         return _dispatch(args)
     except Error as error:
         console.tell(f"proftui: {error}")

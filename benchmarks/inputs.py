@@ -1,0 +1,123 @@
+"""The benchmark's inputs, made on first use and kept in benchmarks/inputs."""
+
+import gzip
+import json
+import random
+import re
+import shutil
+import string
+import subprocess
+from functools import wraps
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "benchmarks" / "inputs"
+PEER_PYTHON = ROOT / ".venv-bench" / "bin" / "python"
+PUBLIC = ROOT.parent / "shared" / "traces" / "kineto"
+SEEDS = {
+    "bert": PUBLIC / "tracelens-bert-small-h100.json.gz",
+    "resnet": PUBLIC / "tbplugin-resnet50-2021-workers0.pt.trace.json.gz",
+    "training": ROOT / "tests" / "samples" / "constructed" / "kineto-training-rank-0.json.gz",
+}
+_COUNTER = re.compile(rb'("(?:ts|id|correlation|[Ee]xternal id|Ev Idx|Python (?:parent )?id)": *)([1-9]\d*)')
+
+
+def kept(make):
+    """`make(out, ...)` runs only if its file is not there yet."""
+
+    @wraps(make)
+    def path_of(*arguments):
+        words = (Path(str(argument)).name for argument in arguments)
+        path = FOLDER / "-".join((make.__name__, *words))
+        if not path.exists():
+            FOLDER.mkdir(exist_ok=True)
+            make(partial := FOLDER / "partial", *arguments)
+            partial.rename(path)
+        return path
+
+    return path_of
+
+
+@kept
+def grown(out, seed, megabytes):
+    """A real trace's events, byte for byte, over and over, with times and ids moved on."""
+    text = gzip.decompress(SEEDS[seed].read_bytes())
+    times = [event["ts"] + event.get("dur", 0) for event in json.loads(text)["traceEvents"]]
+    period = int(max(times) - min(event["ts"] for event in json.loads(text)["traceEvents"])) + 100
+    start = text.index(b"[", text.index(b'"traceEvents"')) + 1
+    end = json.JSONDecoder().raw_decode(text.decode("latin-1"), start - 1)[1] - 1
+    parts = _COUNTER.split(text[start:end].rstrip())
+    numbers = list(map(int, parts[2::3]))
+    id_step = 1 + max(n for key, n in zip(parts[1::3], numbers, strict=True) if b"ts" not in key)
+    steps = [period if b"ts" in key else id_step for key in parts[1::3]]
+    with out.open("wb") as file:
+        file.write(text[:start])
+        for copy in range(-(-megabytes * 10**6 // (end - start))):
+            parts[2::3] = [b"%d" % (number + copy * step) for number, step in zip(numbers, steps, strict=True)]
+            file.write(b"," * (copy > 0) + b"".join(parts))
+        file.write(b"\n" + text[end:])
+
+
+@kept
+def recorded(out, profiler):
+    subprocess.run([PEER_PYTHON, ROOT / "benchmarks" / "record.py", profiler, out], check=True, capture_output=True)
+
+
+@kept
+def gzipped(out, source):
+    with source.open("rb") as plain, gzip.open(out, "wb", compresslevel=6) as packed:
+        shutil.copyfileobj(plain, packed)
+
+
+@kept
+def one_line(out, source):
+    out.write_bytes(source.read_bytes().replace(b"\n", b""))
+
+
+@kept
+def never_repeating(out, source):
+    """Every event gets an argument of random letters, which no masking makes alike."""
+    letters = random.Random(0)
+
+    def tagged(found):
+        return b'%b"tag": "%b", ' % (found[0], "".join(letters.choices(string.ascii_letters, k=10)).encode())
+
+    out.write_bytes(re.sub(rb'\{\s*(?="ph")', tagged, source.read_bytes()))
+
+
+@kept
+def one_bad_event(out, source):
+    text = source.read_bytes()
+    middle = text.index(b'"name": "aten::', len(text) // 2)
+    out.write_bytes(text[:middle] + b'"bandwidth": inf, ' + text[middle:])
+
+
+@kept
+def windows_paths(out, source):
+    frame = re.compile(rb'("python_function",\s*"name": ")([^"]*)')
+    out.write_bytes(
+        frame.sub(lambda found: found[1] + b"C:\\work\\" + found[2].replace(b"/", b"\\"), source.read_bytes())
+    )
+
+
+@kept
+def dispatches(out, count):
+    draw, now = random.Random(0), 7_300_000_000_000_000
+    with out.open("w") as file:
+        file.write("Index,KernelName,gpu-id,queue-id,grd,wgr,DispatchNs,BeginNs,EndNs,CompleteNs,DurationNs\n")
+        for index in range(count):
+            name, took = (
+                f"void mul_mat_q<(ggml_type){draw.randrange(40)}, 128>(char const*, float*)",
+                draw.randrange(900, 90_000),
+            )
+            file.write(f'{index},"{name}",1,0,8192,256,{now - 500},{now},{now + took},{now + took + 500},{took}\n')
+            now += took + 2000
+
+
+@kept
+def job(out, ranks):
+    text = grown("training", 12).read_bytes()
+    out.mkdir()
+    for rank in range(ranks):
+        own = text.replace(b'"rank": 0, "world_size": 2', b'"rank": %d, "world_size": %d' % (rank, ranks), 1)
+        (out / f"rank-{rank}.json").write_bytes(own)

@@ -1,0 +1,233 @@
+"""`make bench`, or `make bench ONLY="loading app"`: measures each target, and checks the totals."""
+
+import compileall
+import json
+import math
+import os
+import platform
+import sys
+from collections import Counter
+from statistics import median
+
+import polars
+
+from benchmarks import inputs, keystrokes
+from benchmarks.inputs import PEER_PYTHON, ROOT
+from benchmarks.timing import PROFTUI, once, side_by_side
+
+ROUNDS = 3
+missed = []
+
+
+def ours(trace, view="type", *more):
+    return PROFTUI, trace, "--view", view, "--no-cache", *more
+
+
+def peer(name, trace, python=sys.executable):
+    return python, ROOT / "benchmarks" / "peers.py", name, trace
+
+
+def rows_of(trace, view):
+    return json.loads(once(*ours(trace, view, "--format", "json")).output)
+
+
+def report(work, figures, ratio=None, *, at_least=None, at_most=None, unit="x"):
+    target = f"at least {at_least}{unit}" if at_least else f"at most {at_most}{unit}" if at_most else ""
+    holds = not target or (ratio >= at_least if at_least else ratio <= at_most)
+    missed.extend([work] * (not holds))
+    result = "" if ratio is None else f"{ratio:.{2 if ratio < 10 else 1 if unit == 'x' else 0}f}{unit}"
+    print(f"| {work} | {figures} | {result} | {target}{'' if holds else ', **missed**'} |", flush=True)
+
+
+def require_same(work, left, right):
+    names = left.keys() | right.keys()
+    if differing := [n for n in names if not math.isclose(left.get(n, 0), right.get(n, 0), rel_tol=1e-9, abs_tol=0.01)]:
+        sys.exit(f"{work}: the totals differ for {differing[:5]}")
+
+
+def require_totals_of(trace, their_output):
+    """By name; and the linked device time of the timed view against the kernels' own."""
+    totals, theirs = Counter(), Counter()
+    for row in rows_of(trace, "thread"):
+        totals[row["name"]] += row["dur"]
+    for name, time in json.loads(their_output).items():
+        theirs["ProfilerStep*" if name.startswith("ProfilerStep#") else name] += time
+    require_same(trace, totals, theirs)
+    types = rows_of(trace, "type")
+    of_kernels = sum(time for name, time in theirs.items() if name not in {row["op_type"] for row in types})
+    require_same(trace, {"device": sum(row["device_us"] or 0 for row in types)}, {"device": of_kernels})
+
+
+def megabytes(trace):
+    return f"{trace.stat().st_size / 1e6:,.0f} MB"
+
+
+def loading():
+    for work, trace, target in (
+        ("Kineto, BERT grown", inputs.grown("bert", 300), 6),
+        ("Kineto, ResNet grown", inputs.grown("resnet", 300), 6),
+        ("Kineto, recorded", inputs.recorded("torch"), 10),
+    ):
+        commands = [ours(trace), *(peer(name, trace) for name in ("json_load", "collector_off", "plain_read"))]
+        us, them, tuned, limit = side_by_side(commands, ROUNDS)
+        require_totals_of(trace, them.output)
+        figures = f"{us.seconds:.2f} s; `json.load` {them.seconds:.2f} s, collector off {tuned.seconds:.2f} s"
+        report(
+            f"{work}, {megabytes(trace)}",
+            f"{figures}, plain read {limit.seconds:.2f} s",
+            them.seconds / us.seconds,
+            at_least=target,
+        )
+    trace = inputs.recorded("ort")
+    perfstats = PEER_PYTHON, next(PEER_PYTHON.parents[1].glob("lib/*/*/onnxconverter_common/perfstats.py")), "-t", trace
+    us, them, limit = side_by_side([ours(trace), perfstats, peer("plain_read", trace)], ROUNDS)
+    theirs = {words[0]: int(words[1]) for words in map(str.split, them.output.splitlines()[2:])}
+    require_same(trace, {row["op_type"]: row["total_us"] for row in rows_of(trace, "type")}, theirs)
+    figures = f"{us.seconds:.2f} s; perfstats {them.seconds:.2f} s, plain read {limit.seconds:.2f} s"
+    report(f"ONNX Runtime, recorded, {megabytes(trace)}", figures, them.seconds / us.seconds, at_least=12)
+
+
+def against_the_plain_file(name, trace, variants):
+    plain, *others = side_by_side([ours(trace), *(ours(make(trace)) for make, _, _ in variants)], ROUNDS + 2)
+    for (_, how, target), other in zip(variants, others, strict=True):
+        if other.output != plain.output:
+            sys.exit(f"{name} {how}: the table differs from the plain file's")
+        report(
+            f"{name} {how}",
+            f"{other.seconds:.2f} s; plain {plain.seconds:.2f} s",
+            other.seconds / plain.seconds,
+            at_most=target,
+        )
+
+
+def layouts():
+    forms = [(inputs.gzipped, "as gzip", 1.4), (inputs.one_line, "on one line", 1.4)]
+    faults = [
+        (inputs.one_bad_event, "with one bad event", 1.2),
+        (inputs.windows_paths, "with a fault in every frame", 3),
+    ]
+    against_the_plain_file("BERT", inputs.grown("bert", 300), forms + faults)
+    against_the_plain_file("ResNet", inputs.grown("resnet", 300), forms)
+    against_the_plain_file("Recorded Kineto", inputs.recorded("torch"), forms)
+    against_the_plain_file("ONNX Runtime", inputs.recorded("ort"), forms)
+    trace = inputs.never_repeating(inputs.grown("bert", 300))
+    us, them = side_by_side([ours(trace), peer("json_load", trace)], ROUNDS)
+    require_totals_of(trace, them.output)
+    report(
+        "Shapes that never repeat",
+        f"{us.seconds:.2f} s; `json.load` {them.seconds:.2f} s",
+        us.seconds / them.seconds,
+        at_most=1,
+    )
+
+
+def scale():
+    small, big = inputs.grown("bert", 300), inputs.grown("bert", 3000)
+    little, large = side_by_side([ours(small), ours(big)], ROUNDS)
+    report(
+        "3 GB, time",
+        f"{large.seconds:.2f} s; 300 MB {little.seconds:.2f} s",
+        large.seconds / little.seconds,
+        at_most=11,
+    )
+    report(
+        "3 GB, peak memory",
+        f"{large.peak_mb:,.0f} MB; the file is {megabytes(big)}",
+        large.peak_mb * 1e6 / big.stat().st_size,
+        at_most=0.5,
+    )
+    tenth, whole = inputs.dispatches(100_000), inputs.dispatches(1_000_000)
+    little, large, them = side_by_side([ours(tenth, "kernel"), ours(whole, "kernel"), peer("csv_loop", whole)], ROUNDS)
+    require_same(whole, {row["name"]: row["total_us"] for row in rows_of(whole, "kernel")}, json.loads(them.output))
+    figures = f"{large.seconds:.2f} s; a tenth of them {little.seconds:.2f} s; a `csv` loop {them.seconds:.2f} s"
+    report("A million rocprof dispatches", figures, large.seconds / little.seconds, at_most=11)
+    few, many = side_by_side([ours(inputs.job(8), "rank"), ours(inputs.job(64), "rank")], ROUNDS)
+    report(
+        "64 ranks of 12 MB, time",
+        f"{many.seconds:.2f} s; 8 ranks {few.seconds:.2f} s",
+        many.seconds / few.seconds,
+        at_most=9,
+    )
+    report(
+        "64 ranks, peak memory",
+        f"{many.peak_mb:.0f} MB; 8 ranks {few.peak_mb:.0f} MB",
+        many.peak_mb / few.peak_mb,
+        at_most=1.5,
+    )
+
+
+def starting():
+    again = PROFTUI, inputs.grown("bert", 300), "--view", "type"
+    once(PROFTUI, "--clear-cache")
+    first = once(*again)
+    us, imports = side_by_side([again, (sys.executable, "-c", "import polars, textual.app")], 9)
+    if us.output != first.output:
+        sys.exit("the cached table differs")
+    report(
+        "Opening 300 MB again",
+        f"{us.seconds:.2f} s; importing polars and Textual {imports.seconds:.2f} s",
+        us.seconds / imports.seconds,
+        at_most=2,
+    )
+    for name in ("ort132-cnn-unoptimized.json", "torch213-cnn-cpu.json.gz"):
+        small = PROFTUI, ROOT / "tests" / "samples" / name, "--view", "type"
+        us, imports = side_by_side([small, (sys.executable, "-c", "import polars")], 21)
+        report(
+            f"A small trace ({name})",
+            f"{us.seconds:.3f} s; importing polars {imports.seconds:.3f} s",
+            us.seconds / imports.seconds,
+            at_most=1.5,
+        )
+
+
+def views():
+    trace, names = inputs.grown("resnet", 300), ("type", "node", "summary", "gap", "tree", "memory", "gpu", "run")
+    table, *others = side_by_side([ours(trace, name) for name in names], ROUNDS)
+    for name, other in zip(names[1:], others, strict=True):
+        report(
+            f"`--view {name}`, ResNet grown",
+            f"{other.seconds:.2f} s; `type` {table.seconds:.2f} s",
+            other.seconds / table.seconds,
+        )
+
+
+def app():
+    for keys, times in keystrokes.measure(inputs.grown("resnet", 1860)).items():
+        slow = sorted(times)[math.ceil(0.95 * len(times)) - 1]
+        target = None if keys.startswith("first") else 16 if keys.startswith("cursor") else 100
+        report(
+            f"4 million events: {keys}",
+            f"median {median(times):.0f} ms of {len(times)} keys; 95th percentile:",
+            slow,
+            at_most=target,
+            unit=" ms",
+        )
+
+
+def peers():
+    trace = inputs.grown("bert", 300)
+    for title, name in (
+        ("Holistic Trace Analysis", "holistic_trace_analysis"),
+        ("The TensorBoard plugin", "tensorboard_plugin"),
+    ):
+        us, them = side_by_side([ours(trace, "kernel"), peer(name, trace, PEER_PYTHON)], 1)
+        their_total = sum(json.loads(them.output.splitlines()[-1]).values())
+        share = 100 * their_total / sum(row["total_us"] for row in rows_of(trace, "kernel"))
+        figures = f"{us.seconds:.2f} s; it takes {them.seconds:.1f} s and {them.peak_mb:,.0f} MB"
+        figures += f", and its total is {share:.1f}% of ours"
+        report(f"{title}, BERT's kernels", figures, them.seconds / us.seconds)
+
+
+if __name__ == "__main__":
+    if not inputs.PUBLIC.is_dir():
+        sys.exit(
+            f"the BERT and ResNet traces are not in {inputs.PUBLIC}; docs/performance.md says where they come from"
+        )
+    for folder in ("proftui", "parsers", "tui"):  # as installing a wheel does
+        compileall.compile_dir(ROOT / folder, quiet=1)
+    parts = {part.__name__: part for part in (loading, layouts, scale, starting, views, app, peers)}
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, polars {polars.__version__}\n")
+    print("| Work | Measured | Result | Target |\n|---|---|---|---|")
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+    sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
