@@ -47,7 +47,10 @@ class Job(Subject):
 
     @property
     def catalogue(self) -> Mapping[str, View[Any]]:
-        return JOB_VIEWS
+        return {**JOB_VIEWS, **{name: view for name, view in VIEWS.items() if name not in JOB_VIEWS}}
+
+    def lacks(self, name: str) -> str | None:
+        return super().lacks(name) if name in JOB_VIEWS else "that is a view of one rank; Enter in the rank view opens one"
 
     @property
     def measures(self) -> tuple[str, ...]:
