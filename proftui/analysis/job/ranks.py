@@ -50,7 +50,9 @@ class Job(Subject):
         return {**JOB_VIEWS, **{name: view for name, view in VIEWS.items() if name not in JOB_VIEWS}}
 
     def lacks(self, name: str) -> str | None:
-        return super().lacks(name) if name in JOB_VIEWS else "that is a view of one rank; Enter in the rank view opens one"
+        if name not in JOB_VIEWS:
+            return "that is a view of one rank; Enter in the rank view opens one"
+        return super().lacks(name)
 
     @property
     def measures(self) -> tuple[str, ...]:
