@@ -147,6 +147,7 @@ def wander(user, seed, steps):
     names = [name for key in keys.KEYS for name in key.keys if name not in ("q", "e")] + ["enter"] * 12
     queries = ["mm", "t~conv", "k~.", "run=1", "run=99", "nothing", "t=(", "~[", "d>1us", "id=3", "rank=1", "dev=0"]
     queries += ["time=0..1ms", "in=forward", "g=gemm", "p=CPU", "kind=python", "s~64", "n!=*", '"', "t=", "界"]
+    queries += ["cause=late", "host~."]
     for _ in range(steps):
         luck = chance.random()
         if not user.app.browser:

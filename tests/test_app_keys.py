@@ -28,7 +28,7 @@ def the_cursor_moves():
         moves = {"up": 0, "down": 1, "j": 2, "k": 1, "pagedown": 19, "ctrl+d": 28, "ctrl+u": 19, "pageup": 1}
         for key, row in (moves | {"G": last, "g": 0, "end": last, "home": 0}).items():
             assert f"row {row + 1:,}/" in user.press(key).status
-            assert user.table["name"][row][:10] in user.cursor_line
+            assert user.table["name"][row][-8:] in user.cursor_line
 
 
 @covers(TABLE, "left right h l")

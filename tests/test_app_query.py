@@ -69,6 +69,14 @@ def test_a_completed_name_is_quoted_so_that_it_matches(tmp_path):
         assert user.press("1 / n = a tab enter").table["name"].to_list() == ['a;b,"c"*']
 
 
+def test_every_key_of_the_query_is_completed_to_something_that_matches():
+    with browsing(GPU) as user:
+        user.press("2")
+        for key in ("t", "n", "s", "kind", "in", "k", "g", "cause", "host", "run", "dev"):
+            user.press("/ ctrl+u").type(f"{key}=").press("tab tab enter")
+            assert str(user.place.query).startswith(f"{key}=") and len(user.table), key
+
+
 def test_a_job_completes_too():
     with browsing(*RANKS) as user:
         assert str(user.press("2 / g = n c tab enter").place.query) == "g=nccl"

@@ -147,6 +147,16 @@ def test_any_size_is_survived_and_recovered_from(size):
         assert "ampere_bf16" in user.resize(80, 24).cursor_line and "Launched by" not in user.screen
 
 
+@pytest.mark.parametrize(("argv", "view"), [((ORT,), "8"), ((GPU,), "1"), (DIFF, "2"), (RANKS, "6")])
+def test_sorting_reaches_and_shows_every_column(argv, view):
+    with browsing(*argv) as user:
+        columns, reached = {column.name for column in user.press(view).place.sheet.columns}, set()
+        for _ in columns:
+            reached.add(user.press(">").place.request.sort)
+            assert {"▲", "▼"} & set(user.lines[3])
+        assert reached == columns
+
+
 SUBJECTS = {
     "gpu": (GPU,),
     "ort": (ORT_CUDA,),

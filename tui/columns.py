@@ -71,6 +71,8 @@ class Column:
     width: int
     is_number: bool
     text: Callable[[Any], str]
+    listed_at: int
+    """Its place among the view's own columns."""
 
 
 def heading(name: str) -> str:
@@ -117,6 +119,7 @@ def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame],
     wanted = [measure if name == BY_MEASURE else name for name in view.screen]
     if view.name == "tree" and measure == "device_us":
         wanted.insert(1, "device_total_us")
+    listed = [*wanted, table.request.sort]
     wanted.insert(1, table.request.sort or wanted[0])
     sample = readable(table.window(0, _SAMPLE_ROWS))
     columns: list[Column] = []
@@ -135,7 +138,7 @@ def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame],
         )
         title = heading(name) + unit
         room = max([len(title) + 1, *(width(safe(text(value))) for value in values)])
-        columns.append(Column(name, title, room, is_number, text))
+        columns.append(Column(name, title, room, is_number, text, listed.index(name) if name in listed else 0))
     return columns
 
 
@@ -190,11 +193,17 @@ def lay_out(
         widen(placed, room)
     bar_room = max(min(_BAR_ROOM[0] + left, max(_BAR_ROOM[1], room // 6)), 0) * has_bar
 
-    def reading_order(column: Column) -> tuple[int, int]:
+    shown = in_reading_order([name, *(column for column in others if column.name in widths)])
+    return [replace(column, width=widths[column.name]) for column in shown], bar_room
+
+
+def in_reading_order(columns: Sequence[Column]) -> list[Column]:
+    """The name, what else describes a row, its sums, one event's times, and its share; whatever it is sorted by."""
+
+    def position(column: Column) -> tuple[int, int]:
         for rank, names in ((0, _FIRST), (2, _LATE), (3, _LAST)):
             if column.name in names:
                 return rank, names.index(column.name)
-        return 1, 0
+        return 1, column.listed_at
 
-    shown = [name, *sorted((column for column in others if column.name in widths), key=reading_order)]
-    return [replace(column, width=widths[column.name]) for column in shown], bar_room
+    return [columns[0], *sorted(columns[1:], key=position)]

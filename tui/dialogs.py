@@ -9,8 +9,7 @@ from proftui.export.display import safe
 from proftui.export.display import width as cells
 from proftui.tui.canvas import Canvas
 from proftui.tui.editor import Editor
-from proftui.tui.keys import ANYWHERE, KEYS, SECTIONS, TABLE
-from proftui.tui.paint import BOLD, CURSOR, DIM, KEY, Line, beside, fit, hints, line, wrap
+from proftui.tui.paint import CURSOR, DIM, KEY, Line, fit, hints, line, wrap
 
 _STEPS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10, "ctrl+u": -5, "ctrl+d": 5}
 _LETTER_STEPS = {"k": -1, "j": 1, "space": 10, "g": -(10**6), "G": 10**6}
@@ -83,36 +82,6 @@ def paragraphs(title: str, texts: Sequence[str], bullet: str = "") -> Text:
         return [line(" " * len(bullet) if place else (bullet, KEY), part) for text in wrapped for place, part in text]
 
     return Text(title, lines, widest=max(min(max(cells(safe(text)) for text in texts) + len(bullet), 120), 40))
-
-
-def help_text(query_keys: dict[str, str], first: str) -> Text:
-    """`first` is the section of keys that applies where the user is."""
-
-    def section(title: str, entries: list[tuple[str, str]]) -> list[Line]:
-        return [line((title, BOLD)), *(line((fit(label, 11), KEY), text) for label, text in entries), []]
-
-    def lines(width: int) -> list[Line]:
-        order = dict.fromkeys((first, TABLE, ANYWHERE, *SECTIONS))
-        keys = [
-            text
-            for where in order
-            for text in section(SECTIONS[where], [(k.label, k.help) for k in KEYS if k.where == where])
-        ]
-        query = section(
-            "Queries, such as t=Conv,Gemm;n!=stem;d>1ms",
-            [
-                ("; ,", "join clauses; join values"),
-                ("= !=", 'is; is not. * and ? are wildcards, "quotes" make literal'),
-                ("~ !~", "search by regular expression, in any case"),
-                ("A & B", "what both keep. t= and n= add up; all else narrows"),
-                ("word", "a type or a name, or else a search for it"),
-                *query_keys.items(),
-                ("", "d>100us  run=warm  run=2..5  time=1.2s..1.3s"),
-            ],
-        )
-        return (beside([keys, query], width) if width >= 140 else keys + query)[:-1]
-
-    return Text("Keys", lines, widest=156)
 
 
 class Menu(Dialog):

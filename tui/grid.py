@@ -21,6 +21,7 @@ from proftui.tui.paint import (
     bar,
     familiar,
     fit,
+    fit_name,
     line,
     tone,
 )
@@ -101,13 +102,9 @@ class Grid(Canvas):
             text = "" if value is None else column.text(value)
             if column.name == "shapes" and len(text) > column.width:  # the first inputs matter most
                 text = text[: column.width - 1] + "…"
-            text = fit(text, column.width, right=column.is_number)
-            pieces += line(
-                (
-                    text + " " * (1 if column is self.shown[-1] else GAP),
-                    _style(column, row, column is self.shown[0]),
-                )
-            )
+            text = fit(text, column.width, right=True) if column.is_number else fit_name(text, column.width)
+            gap = " " * (1 if column is self.shown[-1] else GAP)
+            pieces += line((text + gap, _style(column, row, column is self.shown[0])))
         share = (row[sheet.bar] or 0) / sheet.longest_bar if sheet.bar and sheet.longest_bar else 0
         return pieces + line((bar(share, bar_room), _STATUS_STYLES.get(row.get("status", ""), ACCENT)))
 
@@ -149,7 +146,7 @@ def _indented(rows: list[dict[str, object]], folds: Folds, top: int, room: int) 
     for row, depth, number in zip(rows, depths, folds.visible[top:], strict=False):
         sign = "  " if not row["_children"] else "▾ " if number in folds.open else "▸ "
         lead = " " * min((depth - low) * step, room // 2) + sign
-        row["name"] = lead + fit(familiar(str(row["name"])), max(room - len(lead), 1))
+        row["name"] = lead + fit_name(familiar(str(row["name"])), max(room - len(lead), 1))
     return rows
 
 

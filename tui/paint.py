@@ -57,6 +57,11 @@ def fit(text: str, room: int, *, right: bool = False) -> str:
     return pad(shorten(safe(text), room), room, right=right)
 
 
+def fit_name(name: str, room: int) -> str:
+    """A name that must be cut first loses the prefix that it shares with all the others."""
+    return fit(name if width(name) <= room else familiar(name).removeprefix("aten::"), room)
+
+
 def clip(segments: Line, room: int) -> Line:
     return Segment.adjust_line_length(segments, max(room, 0), PLAIN)
 

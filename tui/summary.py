@@ -26,6 +26,7 @@ from proftui.tui.paint import (
     clip,
     colour,
     fit,
+    fit_name,
     length,
     line,
     tone,
@@ -162,7 +163,7 @@ def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
         time = sign * (part.time_ns > 0) + say_time(part.time_ns)
         lines.append(
             line(
-                fit(part.name, name_room),
+                fit_name(part.name, name_room),
                 (f"{time:>10}", style if top.is_change else PLAIN),
                 (fit(f"{part.percent:{sign}.1f}%", 7, right=True), DIM),
                 (" " + bar(abs(part.time_ns) / longest, bar_room), style),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from proftui.analysis.query import WARM
 from proftui.analysis.request import Request
 from proftui.tui.actions import Actions
+from proftui.tui.columns import in_reading_order
 from proftui.tui.keys import direction
 from proftui.tui.paint import BAD, DIM
 from proftui.tui.place import TIMELINE, Sheet
@@ -28,9 +29,11 @@ class TableActions(Actions):
         self._reorder(replace(request, measure=following, sort=None, reverse=False))
 
     def sort_by(self, key: int) -> None:
-        grid = self.browser.body.grid
-        if self.place.view != "summary" and (names := [column.name for column in grid.columns_of(self.place)]):
-            present = grid.sorted_by(self.place)
+        """Through the columns that do not fit too: the one that is sorted by always shows."""
+        place = self.place
+        if place.sheet is not None and place.view != "summary":
+            names = [column.name for column in in_reading_order(place.sheet.columns)]
+            present = self.browser.body.grid.sorted_by(place)
             self.sort_on(names[(names.index(present) + direction(key)) % len(names) if present in names else 0])
 
     def sort_on(self, column: str) -> None:

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, cast
 
-from proftui.analysis.query import KEYS as QUERY_KEYS
 from proftui.analysis.query import Query
 from proftui.analysis.request import Request
 from proftui.analysis.view import Drill
 from proftui.tui import dialogs
 from proftui.tui.actions import Actions, pointless
+from proftui.tui.help import help_text
 from proftui.tui.keys import direction
 from proftui.tui.paint import BAD
 from proftui.tui.place import TIMELINE, Place
@@ -106,4 +106,4 @@ class ViewActions(Actions):
         self.browser.open(dialogs.paragraphs("Warnings", self.place.subject.warnings or ["None."], "! "))
 
     def help(self, _: int) -> None:
-        self.browser.open(dialogs.help_text(QUERY_KEYS, self.browser.body.contexts(self.place)[0]))
+        self.browser.open(help_text(self.browser.body.contexts(self.place)[0]))

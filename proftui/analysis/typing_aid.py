@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from proftui.analysis.gaps import CAUSE_WORDS, all_gaps
 from proftui.analysis.matching import text_matches
 from proftui.analysis.query import KEYS, WARM, Clause, Query, parse, quote
 from proftui.analysis.request import Request
@@ -23,6 +24,8 @@ def vocabulary(subject: Subject, key: str) -> pl.Series:
     profile, words = subject.profile, []
     if key == "run":
         words = [WARM, *map(str, range(min(subject.run_count, _MOST_CANDIDATES)))]
+    elif key == "cause":
+        words = list(CAUSE_WORDS.values())
     elif key in ("k", "g") and (profile or "kernel" in subject.views):
         kernels = profile.kernels if profile else subject.table("kernel", Request()).rows
         return kernels["short_name" if key == "k" else "group"]
@@ -33,6 +36,8 @@ def vocabulary(subject: Subject, key: str) -> pl.Series:
             return subject.table("type", Request()).rows["kind" if key == "kind" else "op_type"]
     elif key == "dev":
         return profile.work["device"].unique().cast(pl.String)
+    elif key == "host" and "gap" in subject.views:
+        return all_gaps(profile)["host"].cast(pl.String)
     elif key == "in":
         ops = profile.ops
         if profile.trace.about.is_graph:
