@@ -78,3 +78,14 @@ def test_many_launches_without_kernels_are_warned_of(tmp_path):
     for n in range(1, 31):
         trace.call("cudaLaunchKernel", 10 * n, 2)
     assert "30 of 31 kernel launches" in load(trace.write(tmp_path / "trace")).warnings[0]
+
+
+def test_a_launch_that_is_merged_into_its_parent_keeps_its_kernel(tmp_path):
+    trace = Kineto().call("cudaLaunchKernel", 0, 10).kernel("k", 20, 7, launched=2)
+    assert rows(trace, tmp_path, "type", "op_type", "count", "device_us") == [("cudaLaunchKernel", 1, 7)]
+
+
+def test_whole_numbers_rewritten_as_floats_still_link(tmp_path):
+    trace = Kineto().op("aten::mm", 0, 9).add("cuda_runtime", "cudaLaunchKernel", 1, 2, correlation=3.0)
+    trace.add("kernel", "k", 20, 7, pid=0, tid=7, correlation=3.0)
+    assert rows(trace, tmp_path, "type", "op_type", "device_us")[0] == ("aten::mm", 7)

@@ -7,6 +7,8 @@ from typing import Any
 import orjson
 
 Shapes = list[list[int]]
+NEED_OUTPUT_SHAPE = ["Conv", "FusedConv"]
+"""For these, the first output's shape stands in for the scalar arguments."""
 
 
 def count_flops(op_type: str, shapes: str | None, scalars: str | None) -> int | None:
@@ -49,6 +51,13 @@ def _gemm(shapes: Shapes, _: list[str]) -> int:
     products = {_product(x, y) for x in (a, a[::-1]) for y in (b, b[::-1]) if x[-1] == y[-2]}
     ((outputs, inner),) = products
     return 2 * outputs * inner + outputs * has_bias
+
+
+def _onnx_convolution(shapes: Shapes, output: list[int]) -> int:
+    """The profile has no strides, but it has the output's shape."""
+    if len(shapes[1]) != len(output):  # packed weights go unrecorded, and the bias takes their place
+        raise ValueError
+    return 2 * prod(output) * prod(shapes[1][1:])
 
 
 def _scalar(text: str) -> Any:
@@ -110,6 +119,7 @@ def _aten(counter: Callable[..., int], *names: str) -> dict[str, Callable[..., i
 
 
 COUNTERS: dict[str, Callable[..., int]] = {
+    **dict.fromkeys(NEED_OUTPUT_SHAPE, _onnx_convolution),
     "MatMul": _matmul,
     "Gemm": _gemm,
     "FusedGemm": _gemm,

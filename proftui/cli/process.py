@@ -14,34 +14,40 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # glibc's mallo
 
 def prepare(jobs: int | None) -> None:
     """Call before polars is imported."""
-    _check_limits()
+    is_capped = _check_limits()
     if jobs or "POLARS_MAX_THREADS" not in os.environ:
         os.environ["POLARS_MAX_THREADS"] = str(jobs or default_jobs())
-    _keep_freed_memory()
+    _tune_allocators(is_capped)
     # Imports and parsing make many objects and few cycles, so the collector's usual pace is wasted.
     gc.set_threshold(200_000, 20, 20)
 
 
-def _check_limits() -> None:
-    """polars aborts when it cannot allocate, and says nothing of why."""
+def _check_limits() -> bool:
+    """Whether there is a limit. Under one that is too low polars aborts, and says nothing of why."""
+    is_capped = False
     for limit, flag, least_mb in ((resource.RLIMIT_AS, "-v", 384), (resource.RLIMIT_DATA, "-d", 192)):
-        if 0 <= (cap := resource.getrlimit(limit)[0]) < least_mb << 20:
-            raise InputError(
-                f"`ulimit {flag}` allows {cap >> 20} MB of memory, and starting takes {least_mb}; raise it"
-            )
+        if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
+            is_capped = True
+            if (allowed := cap >> 20) < least_mb:
+                raise InputError(f"`ulimit {flag}` allows {allowed} MB of memory, and starting takes {least_mb}; raise it")
+    return is_capped
 
 
-def _keep_freed_memory() -> None:
+def _tune_allocators(is_capped: bool) -> None:
     """Loading frees and allocates blocks of megabytes all the time.
 
-    By default both allocators hand those back to the system, and a quarter of the load goes in page faults.
+    By default polars' jemalloc and glibc hand those back to the system, and a quarter of the load goes
+    in page faults. Under a `ulimit` it is the other way round: address space that is kept counts.
     """
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,narenas:1")  # polars' jemalloc
-    os.environ.setdefault("POLARS_THP", "1")
+    jemalloc = "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0" if is_capped else "oversize_threshold:0"
+    if not is_capped and sys.platform == "linux":
+        os.environ.setdefault("POLARS_THP", "1")  # huge pages
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:1,{jemalloc}")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-        mallopt(_M_ARENA_MAX, 1)  # each further one reserves address space, which `ulimit -v` counts
+        mallopt(_M_ARENA_MAX, 1)
+        if not is_capped:
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def can_browse() -> bool:

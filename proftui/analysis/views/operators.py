@@ -1,8 +1,10 @@
 """Host time by node, by type, and execution by execution."""
 
+import re
+
 import polars as pl
 
-from proftui.analysis.flops import COUNTERS, count_flops
+from proftui.analysis.flops import COUNTERS, NEED_OUTPUT_SHAPE, count_flops
 from proftui.analysis.numbers import percent, us
 from proftui.analysis.profile import Profile
 from proftui.analysis.query import OP_KEYS, WORK_KEYS, equals, quote
@@ -11,6 +13,8 @@ from proftui.analysis.selection import Selection
 from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.statistics import STATISTICS, statistics
 from proftui.analysis.view import BY_MEASURE, Drill, Row, View
+from proftui.parsers.events.reader import read_event
+from proftui.parsers.events.table import args_of
 from proftui.parsers.frames import nulls
 from proftui.parsers.trace import LAUNCHING_PROVIDERS
 
@@ -69,10 +73,30 @@ def _flops(profile: Profile, ops: pl.DataFrame) -> pl.Series:
     if not profile.has_work:
         counted &= ~ops["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
         counted &= not profile.ops["op_type"].str.contains(_SIGNS_OF_A_GPU).any()
-    signatures = ops.filter(counted).select("op_type", "shapes", "scalars").rows()
+    signatures = _with_output_shapes(profile, ops.filter(counted)).select("op_type", "shapes", "scalars").rows()
     known = {signature: count_flops(*signature) for signature in set(signatures)}
     counts = pl.Series([known[signature] for signature in signatures], dtype=pl.Float64)
     return nulls(len(ops), pl.Float64).scatter(counted.arg_true(), counts)
+
+
+def _with_output_shapes(profile: Profile, ops: pl.DataFrame) -> pl.DataFrame:
+    """Nothing else needs output shapes, so they are read from the file: one event for each convolution."""
+    needy = ops["op_type"].is_in(NEED_OUTPUT_SHAPE)
+    if not needy.any() or not profile.trace.about.is_graph:
+        return ops
+
+    def read(offset: int | None) -> str | None:
+        event = None if offset is None else read_event(profile.trace.source, offset)
+        shape = re.search(r"\[[\d, ]+\]", str(args_of(event or {}).get("output_type_shape")))
+        return shape[0] if shape else None
+
+    def read_all() -> pl.DataFrame:
+        spans = profile.spans.filter(profile.ops["op_type"].is_in(NEED_OUTPUT_SHAPE).gather(profile.spans["op"]))
+        firsts = spans.group_by("op").agg(pl.col("offset").min()).sort("offset")
+        return firsts.select("op", output=pl.Series([read(offset) for offset in firsts["offset"]], dtype=pl.String))
+
+    outputs = ops.join(profile.remember("outputs", read_all, for_good=True), "op", "left", maintain_order="left")
+    return outputs.with_columns(scalars=pl.coalesce("output", "scalars"))
 
 
 def _steps(profile: Profile, request: Request) -> pl.DataFrame:
