@@ -139,7 +139,9 @@ def _link(
         timings = pl.DataFrame({"owner": owners, "dur_ns": timers["self_ns"]}).drop_nulls()
     launch = find_launches(work, launches)
     if (spans["calls"].gather(launch) == 0).any():  # a merged call's work is its parent's
-        launch = nesting.climb(spans["parent"], launch, lambda reached, _: spans["calls"].gather(reached) > 0).alias("launch")
+        launch = nesting.climb(spans["parent"], launch, lambda reached, _: spans["calls"].gather(reached) > 0).alias(
+            "launch"
+        )
     # A kernel may run after its step has ended, so it belongs to the run that launched it.
     run = pl.when(launch.is_null()).then(find_runs(work, runs)).otherwise(spans["run"].gather(launch))
     return work.with_columns(launch, find_owners(launch, spans["parent"], is_operator), run=run), timings

@@ -1,5 +1,6 @@
 """The traces among some files and folders, told without loading them."""
 
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -28,10 +29,13 @@ class Found:
     modified: float
 
 
-def discover(paths: Sequence[str], *, recursive: bool = False) -> tuple[list[Found], list[str]]:
-    """The traces, newest first; and what is wrong with each file that was named, or looks like one."""
-    found, unreadable, seen = [], [], set()
-    for path, is_named in _files(paths, recursive):
+def discover(paths: Sequence[str], *, latest: bool = False) -> tuple[list[Found], list[str]]:
+    """The traces, newest first; and what is wrong with each file that was named, or looks like one.
+
+    For the `latest`, subfolders are searched too, and files older than the newest trace do not count.
+    """
+    found, unreadable, seen = [], {}, set()
+    for path, is_named in _files(paths, recursive=latest):
         if (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
@@ -43,8 +47,11 @@ def discover(paths: Sequence[str], *, recursive: bool = False) -> tuple[list[Fou
                 found.append(trace)
         except InputError as error:
             if is_named or _LOOKS_LIKE_A_TRACE.search(Path(path).name):
-                unreadable.append(str(error))
-    return sorted(found, key=lambda trace: (trace.modified, trace.path), reverse=True), unreadable
+                unreadable[str(error)] = math.inf if is_named or not os.path.exists(path) else os.path.getmtime(path)
+    found.sort(key=lambda trace: (trace.modified, trace.path), reverse=True)
+    if latest and found:
+        return found[:1], [problem for problem, modified in unreadable.items() if modified > found[0].modified]
+    return found, list(unreadable)
 
 
 def is_trace(path: str) -> bool:

@@ -40,6 +40,11 @@ def number_rows(frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     return numbers, frame[firsts]
 
 
+def flags(count: int, rows: pl.Series) -> pl.Series:
+    """A column of `count` booleans, true at `rows`."""
+    return pl.zeros(count, pl.UInt8, eager=True).scatter(rows, 1) == 1
+
+
 def spread(count: int, rows: pl.Series, values: pl.Series) -> pl.Series:
     """A column of `count` integers: the sum of the `values` that go to each row, or 0."""
     sums = pl.DataFrame({"row": rows, "value": values}).drop_nulls("row").group_by("row").agg(pl.col("value").sum())

@@ -22,10 +22,16 @@ def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False) -> pl.Data
     length = -pl.col("dur_ns")
     if truncated:
         length = pl.when(length < 0).then(length)
-    thread, start = pl.col("thread").cast(pl.Int64), pl.col("start_ns")
-    if (spans["thread"].max() or 0) < 1 << 12 and (spans["start_ns"].max() or 0) < 1 << 50:  # type: ignore[operator]
-        return spans.sort(thread * (1 << 50) + start, length, maintain_order=True)  # one key less: twice as fast
-    return spans.sort(thread, start, length, maintain_order=True)
+    start = _on_one_clock(spans)
+    return spans.sort(start, length, maintain_order=True)
+
+
+def _on_one_clock(spans: pl.DataFrame) -> pl.Expr:
+    """Starts, with the threads laid end to end. One key is twice as quick to sort by as two."""
+    threads, latest, longest = (int(str(spans[name].max() or 0)) for name in ("thread", "start_ns", "dur_ns"))
+    stride = latest + longest + 2
+    wide = pl.Int64 if (threads + 1) * stride < 1 << 62 else pl.Int128
+    return pl.col("thread").cast(wide) * stride + pl.col("start_ns") if threads else pl.col("start_ns")
 
 
 def find_parents(spans: pl.DataFrame, slack_ns: int = 0) -> pl.Series:
@@ -34,11 +40,9 @@ def find_parents(spans: pl.DataFrame, slack_ns: int = 0) -> pl.Series:
     This equals the stack that torch's `key_averages()` uses, so spans that cross do not nest. Every span
     first guesses its predecessor, and on a miss takes over that one's guess, which doubles the stride.
     """
-    start, end = pl.col("start_ns"), pl.col("start_ns") + pl.col("dur_ns")
-    need = pl.max_horizontal(end - slack_ns, start + 1)
-    ends, needs, enclosed = spans.select(
-        end=end, need=need, enclosed=(end.cum_max().shift().over("thread") >= need).fill_null(False)
-    ).get_columns()
+    start, dur = _on_one_clock(spans), pl.col("dur_ns")
+    ends, needs = spans.select(end=start + dur, need=start + (dur - slack_ns).clip(lower_bound=1)).get_columns()
+    enclosed = (ends.cum_max().shift() >= needs).fill_null(False)
     rows = row_numbers(len(spans)).filter(enclosed)
     guesses, needs = rows - 1, needs.filter(enclosed)
     parents = nulls(len(spans)).scatter(rows, guesses)

@@ -59,7 +59,6 @@ MEMORY: Columns = {
     "start_ns": pl.Int64,
     "bytes": pl.Int64,
     "allocated": pl.Int64,
-    "offset": pl.Int64,
 }
 TIMINGS: Columns = {"owner": pl.UInt32, "dur_ns": pl.Int64}
 
@@ -85,6 +84,8 @@ class About:
     """Whether operators are the named nodes of a graph. Otherwise a node is an operator with its shapes."""
     truncated_to_ns: int = 0
     """The unit to which starts and durations were each cut down, so that a child may seem to end late."""
+    size_args: Mapping[str, str] = field(default_factory=dict)
+    """Where there are no memory events: the arguments of spans that give `bytes` and `allocated`."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """How this profiler would record what the trace lacks, by `work`, `runs`, `memory`, `shapes` or `times`."""
 
@@ -113,10 +114,7 @@ class Trace:
     """Each operator's own device time, from a profiler that times operators and not kernels."""
     runs: pl.DataFrame
     memory: pl.DataFrame
-    """Allocations (positive `bytes`) and releases by time, with the device's total after each if known.
-
-    `offset` names the span that an allocation belongs to. Without it, the time tells.
-    """
+    """Allocations (positive `bytes`) and releases by time, with the device's total after each if known."""
 
 
 TABLES: Mapping[str, Columns] = {

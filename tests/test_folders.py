@@ -116,3 +116,12 @@ def test_an_unreadable_rank_is_a_warning(cli):
     outcome = cli("runs", "--view", "rank", "--format", "json")
     assert (outcome.status, len(outcome.rows)) == (0, 1)
     assert "rank-1.json: the file is empty" in outcome.err
+
+
+def test_latest_warns_of_a_newer_file_that_it_cannot_read(cli):
+    profile("runs/profile_2.json", 2)
+    for name, modified in (("runs/profile_1.json", 1), ("runs/profile_3.json", 3)):
+        os.utime(write(name, ""), (modified, modified))
+    status, _, err = cli("runs", "--latest", "--view", "type")
+    assert (status, err.count("warning")) == (0, 1)
+    assert "a newer file was passed over: runs/profile_3.json: the file is empty" in err

@@ -1,3 +1,5 @@
+import pytest
+
 from proftui.parsers.formats import onnxruntime
 from tests.builder import Ort
 from tests.conftest import SAMPLES, load
@@ -61,3 +63,13 @@ def test_what_misleads_is_warned_of(tmp_path, monkeypatch):
     assert "CUDAExecutionProvider may be only launch times" in launch_times
     monkeypatch.setattr(onnxruntime, "_EVENT_CAP", len(trace.events))
     assert "stopped recording at its cap" in load(tmp_path / "trace").warnings[0]
+
+
+def test_a_convolutions_rate_comes_from_its_output_shape(tmp_path):
+    output = {"output_type_shape": [{"float": [1, 16, 48, 48]}]}
+    trace = Ort().node("strided", "Conv", 10, 2, shapes=[[1, 3, 96, 96], [16, 3, 3, 3]], **output)
+    trace.node("packed", "Conv", 20, 1, shapes=[[1, 3, 96, 96], [16]], **output)
+    assert load(trace.write(tmp_path / "trace")).view("node")["tflops"].to_list() == [
+        pytest.approx(2 * 16 * 48 * 48 * 27 / 2e-6 / 1e12),
+        None,
+    ]

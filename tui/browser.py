@@ -29,7 +29,7 @@ from proftui.tui.timeline import Timeline
 from proftui.tui.timeline_actions import TimelineActions
 from proftui.tui.tree_actions import TreeActions
 from proftui.tui.view_actions import ViewActions
-from proftui.tui.working_out import work_out
+from proftui.tui.working_out import warm_up, work_out
 
 T = TypeVar("T")
 _SAY_WORKING_SECONDS = 0.3
@@ -66,8 +66,10 @@ class Browser(Widget):
         yield from (*self._bars[:3], self.body, *self._bars[3:], self._dialog)
 
     def on_mount(self) -> None:
-        self._say_notes(self.place)
+        first = self.place
+        self._say_notes(first)
         self.redraw()
+        Background(self, lambda error: None).start(lambda: warm_up(first), lambda _: None)
 
     def on_resize(self) -> None:
         self.redraw()

@@ -21,6 +21,7 @@ class Canvas(Widget):
     def __init__(self, name: str) -> None:
         super().__init__(id=name)
         self._painted: list[Line] = []
+        self._width = 0
 
     def paint(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -30,6 +31,7 @@ class Canvas(Widget):
         if not self.display or width < 1 or height < 1:
             return
         before, lines = self._painted, self.paint(width, height)[:height]
+        self._width = width
         self._painted = [clip(line, width) for line in lines + [[]] * (height - len(lines))]
         for y, line in enumerate(self._painted):
             if y >= len(before) or line != before[y]:
@@ -41,9 +43,10 @@ class Canvas(Widget):
         self.redraw()
 
     def render_line(self, y: int) -> Strip:
-        width = self.size.width
+        if y >= len(self._painted):
+            return Strip.blank(self.size.width)
         # Each segment costs its own escape sequences, so neighbours of one style are joined.
-        return Strip(clip(self._painted[y] if y < len(self._painted) else [], width), width).simplify()
+        return Strip(self._painted[y], self._width).simplify()
 
 
 def _difference(new: Line, old: Line) -> tuple[int, int]:

@@ -133,9 +133,9 @@ def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame],
             continue
         unit, text = _format(name, view.per_event)
         is_number = rows[name].dtype.is_numeric()
-        values = (
-            [number(rows[name].min()), number(rows[name].max())] if is_number else sample[name].drop_nulls().to_list()
-        )
+        values = sample[name].drop_nulls().to_list()
+        if is_number:  # only a change can be negative, and so widest at its least
+            values = [number(rows[name].max()), number(rows[name].min()) if name.startswith("delta") else 0]
         title = heading(name) + unit
         room = max([len(title) + 1, *(width(safe(text(value))) for value in values)])
         columns.append(Column(name, title, room, is_number, text, listed.index(name) if name in listed else 0))

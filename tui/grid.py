@@ -1,5 +1,6 @@
 """The table. It draws only its visible rows, so their number does not matter."""
 
+from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.message import Message
@@ -96,7 +97,7 @@ class Grid(Canvas):
         return "delta_us" if sort == "_change" else sort
 
     def _row(self, row: Row, sheet: Sheet, bar_room: int) -> Line:
-        pieces = line(" ")
+        pieces = line()
         for column in self.shown:
             value = row[column.name]
             text = "" if value is None else column.text(value)
@@ -106,7 +107,8 @@ class Grid(Canvas):
             gap = " " * (1 if column is self.shown[-1] else GAP)
             pieces += line((text + gap, _style(column, row, column is self.shown[0])))
         share = (row[sheet.bar] or 0) / sheet.longest_bar if sheet.bar and sheet.longest_bar else 0
-        return pieces + line((bar(share, bar_room), _STATUS_STYLES.get(row.get("status", ""), ACCENT)))
+        style = _STATUS_STYLES.get(row.get("status", ""), ACCENT)
+        return line(" ", list(Segment.simplify(pieces)), (bar(share, bar_room), style))
 
     def on_click(self, event: events.Click) -> None:
         if event.y > 0 and self.place:

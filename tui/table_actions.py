@@ -50,7 +50,7 @@ class TableActions(Actions):
         """Round a ring: all runs, each run, and all but the warm-up, which is thus one `[` from all."""
         place = self.place
         if not (count := place.subject.run_count):
-            reason = place.subject.lacks("run") if "run" in place.subject.catalogue else "no rank marks runs"
+            reason = place.subject.lacks("run") if place.subject.profile else "no rank marks runs"
             self.browser.say(f"No runs to step through: {reason}", BAD)
             return
         ring = ["", *(f"run={run}" for run in range(count)), *[f"run={WARM}"] * (count > 1)]

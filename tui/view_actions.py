@@ -33,9 +33,7 @@ class ViewActions(Actions):
         entries = [(name, subject.catalogue[name].about) for name in subject.views]
         if "timeline" not in pointless(self.place):
             entries.append((TIMELINE, "events over time, by thread and stream"))
-        entries += [
-            (name, "not in this trace; Enter says why") for name in subject.catalogue if name not in subject.views
-        ]
+        entries += [(name, "not here; Enter says why") for name in subject.catalogue if name not in subject.views]
         self.browser.open(dialogs.Menu("Views", entries, lambda chosen: self.switch_to(entries[chosen][0])))
 
     def switch_to(self, view: str) -> None:
@@ -43,8 +41,6 @@ class ViewActions(Actions):
         self.browser.body.details_fill_it = False
         if view == TIMELINE:
             self.browser.go(Place(place.subject, TIMELINE, place.request, TIMELINE), deeper=place.view != TIMELINE)
-        elif view not in place.subject.catalogue:
-            self.browser.say(f"The {view} view is of one rank: open one from the rank view (6).", BAD)
         elif view not in place.subject.views:
             self.browser.say(f"No {view} view: {place.subject.lacks(view)}", BAD)
         elif view != place.view:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.tui import steering
 from proftui.tui.details import card_of_span
@@ -34,3 +35,11 @@ def work_out(place: Place) -> Place:
     _ = place.subject.facts, place.subject.warnings, place.tabs  # the bars must find these ready
     place.is_ready = True
     return place
+
+
+def warm_up(place: Place) -> None:
+    """While the first screen is read, do the costly part of the views that usually come next."""
+    if place.subject.profile:
+        for view in ("node", "step"):
+            if view in place.subject.views:
+                place.subject.table(view, Request(measure=place.request.measure))

@@ -52,31 +52,35 @@ class FastReader:
 
     def _cut(self, whole: pl.Series, values: pl.Series, first: int) -> pl.Series:
         """Where events seem to start. Comparing the cut's two ends takes half the time of a search."""
-        cut, positions = self._layout.cut, self._positions
-        if len(positions) < len(values):
-            positions = self._positions = pl.int_range(len(values) * 5 // 4, dtype=pl.Int32, eager=True)
+        cut = self._layout.cut
         reach = len(cut.text) - 1
         count = max(0, len(values) - first - reach)
         opens = (values.slice(first, count) == cut.text[0]) & (values.slice(first + reach, count) == ord("{"))
-        starts = positions.slice(first + reach, count).filter(opens)
+        starts = self._positions_of(opens) + (first + reach)
         if cut.needs_key and len(starts):
             starts = starts.filter(cut_up(whole, starts + 1, 4).is_in(_KEY_OPENINGS))
         return pl.Series("start", [first], dtype=pl.Int32).append(starts).rechunk()
 
+    def _positions_of(self, flags: pl.Series) -> pl.Series:
+        """What `arg_true` gives, in a fifth of its time."""
+        positions = self._positions
+        if len(positions) < len(flags):
+            positions = self._positions = pl.int_range(len(flags) * 9 // 8, dtype=pl.Int32, eager=True)
+        return positions.head(len(flags)).filter(flags)
+
     def _extract(self, pieces: pl.DataFrame, block: Block) -> pl.DataFrame:
         filled = frozenset(column.name for column in pieces if column.null_count() < len(pieces))
-        rows = pieces.select(_selection(filled, self._catalogues.fields.number_columns))
+        rows = pieces.select_seq(_selection(filled, self._catalogues.fields.number_columns))
         rows = rows.filter(pieces["verdict"] == Verdict.EVENT.value)
         for number, catalogue in enumerate((self._catalogues.kinds, self._catalogues.inputs)):
             hashes = rows.to_series(number)
             firsts = hashes.arg_unique()
             keys = hashes.gather(firsts).to_list()
-            if unknown := set(keys).difference(catalogue.hashes):
-                starts, sizes = rows["offset"], rows["size"]
-                for key, first in zip(keys, firsts.to_list(), strict=True):
-                    if key in unknown:
-                        start = starts[first]
-                        _, event = lenient.parse(block.data, start, start + sizes[first])
+            if not catalogue.hashes.keys() >= set(keys):
+                starts, sizes = (rows[column].gather(firsts).to_list() for column in ("offset", "size"))
+                for key, start, size in zip(keys, starts, sizes, strict=True):
+                    if key not in catalogue.hashes:
+                        _, event = lenient.parse(block.data, start, start + size)
                         catalogue.hashes[key] = self._catalogues.file(event, args_of(event))[number]
         rows.drop_in_place("size")
         return rows.replace_column(2, rows["offset"] + block.offset)

@@ -61,8 +61,8 @@ class Outliner:
         numbers = [("ts_ns", members.get(b"ts")), ("dur_ns", members.get(b"dur"))]
         for slot, span in numbers + [(slot, args.get(key)) for key, slot in self._numbers]:
             if span and slot not in spans and (value := text[span[0] : span[1]]) != b"null":
-                if not (number := _plain_number(value)):
-                    return None
+                if not (number := _plain_number(value)) or (b"." in value and not slot.endswith("_ns")):
+                    return None  # the plain reader knows that 17.0 is 17
                 spans[slot] = span[0] + len(number[1]), span[1] - len(number[1])
 
         cat, name = (text[slice(*members.get(key, (0, 0)))].strip(b'"') for key in (b"cat", b"name"))

@@ -148,7 +148,7 @@ class PlainReader:
                     ts_ns=cast_time(_texts(ts)),
                     dur_ns=cast_time(_texts(dur)),
                     **{
-                        column: cast_number(pl.coalesce(texts[k] for k, c in fields.numbers.items() if c == column))
+                        column: _whole_number([texts[key] for key, own in fields.numbers.items() if own == column])
                         for column in fields.number_columns
                     },
                 )
@@ -179,6 +179,10 @@ def _written_ts(text: bytes) -> str:
     found = lenient.scan(text)
     start, end = found.members.get(b"ts", (0, 0))
     return next((new for at, _, new in found.edits if at == start), text[start:end]).decode()
+
+
+def _whole_number(alternatives: list[pl.Expr]) -> pl.Expr:
+    return cast_number(pl.coalesce(alternatives).str.strip_suffix(".0"))  # some tools rewrite 17 as 17.0
 
 
 def _texts(values: tuple[Any, ...]) -> pl.Expr:

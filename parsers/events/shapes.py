@@ -15,8 +15,7 @@ import polars as pl
 from proftui.parsers.events.outline import Outline, Outliner
 from proftui.parsers.events.table import Fields
 
-_BYTE = pl.first()
-_MASKED = pl.when(_BYTE - ord("0") < 10).then(pl.lit(ord("1"), pl.UInt8)).otherwise(_BYTE)  # the subtraction wraps
+_MASK = pl.Series([ord("1")], dtype=pl.UInt8)
 _split_at_numbers = re.compile(b"(11*)").split
 _EAGERLY_LEARNED = 1000
 _MAX_SHAPES = 100_000
@@ -35,7 +34,7 @@ def cut_up(text: pl.Series, start: pl.Series, size: pl.Series | int) -> pl.Serie
 
 def mask(values: pl.Series) -> pl.Series:
     """Bytes to one masked binary value. Three times as fast as bytes.translate, and it frees the GIL."""
-    return values.to_frame().select(_MASKED.implode().cast(pl.Binary)).to_series()
+    return _MASK.zip_with((values >= ord("0")) & (values <= ord("9")), values).implode().cast(pl.Binary)
 
 
 class Shapes:
@@ -52,8 +51,7 @@ class Shapes:
         self._rows: dict[int, int] = {}
         self._seen_once: set[int] = set()
         slots = [slot + part for slot in self.outliner.slots for part in "@#"]
-        self._schema = pl.Schema(dict.fromkeys(self.outliner.facts + slots, pl.Int32))
-        self._table = pl.DataFrame(schema=self._schema).clear(1)
+        self._table = pl.DataFrame(schema=dict.fromkeys(self.outliner.facts + slots, pl.Int32)).clear(1)
         self._in_use = self._table.select(self.outliner.facts)
 
     def describe(self, pieces: pl.Series, closing: bytes = b"") -> pl.DataFrame:
@@ -92,7 +90,9 @@ class Shapes:
             if row:
                 rows.append(row)
         if rows:
-            self._table = self._table.vstack(pl.DataFrame(rows, self._schema, orient="row")).rechunk()
+            columns = zip(self._table.columns, zip(*rows, strict=True), strict=True)
+            new = pl.DataFrame([pl.Series(name, values, pl.Int32) for name, values in columns])
+            self._table = self._table.vstack(new).rechunk()
             size, facts = len(self._table), self.outliner.facts
             self._in_use = pl.DataFrame([c for c in self._table if c.name in facts or c.null_count() < size])
 

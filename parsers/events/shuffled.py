@@ -45,13 +45,15 @@ class ArgsSearch:
 
     def describe(self, pieces: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
         """The pieces with their heads' descriptions, and the searched values folded in."""
-        pieces = pieces.with_columns(text=pl.col("raw").bin.slice("start", "size")).with_columns(self._head)
+        pieces = pieces.with_columns_seq(text=pl.col("raw").bin.slice("start", "size")).with_columns_seq(self._head)
         size = pieces["head"]  # 0 where the rest is not proved, which is no head's size
-        joined = pl.Series([b"".join(pieces.select(pl.col("raw").bin.slice("start", "head")).to_series().to_list())])
+        joined = pl.Series(
+            [b"".join(pieces.select_seq(pl.col("raw").bin.slice("start", "head")).to_series().to_list())]
+        )
         heads = cut_up(mask(byte_values(joined)), size.cum_sum() - size, size)
         pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}"))
         keys = [key for key in self._needles if key not in self.fields.only or pieces[f"only {key}"].max()]
-        pieces = pieces.with_columns(self._place(key) for key in keys)
+        pieces = pieces.with_columns_seq(self._place(key) for key in keys)
         results = {"kind": pl.col("kind"), "inputs": pl.col("inputs")}
         for seed, key in enumerate(self._needles):
             if key not in keys or pieces[key].null_count() == len(pieces):
@@ -62,7 +64,7 @@ class ArgsSearch:
                 hashed = pl.when(pl.col(key).is_not_null()).then(self._value(key).hash(seed)).otherwise(0)
                 facet = "inputs" if key in self.fields.inputs else "kind"
                 results[facet] = results[facet].cast(pl.UInt64) ^ hashed
-        return pieces.with_columns(**results).drop("text", *(key for key in keys if key not in results))
+        return pieces.with_columns_seq(**results).drop("text", *(key for key in keys if key not in results))
 
     @cached_property
     def _needles(self) -> dict[str, bytes]:

@@ -64,7 +64,7 @@ def cast_time(text: pl.Expr) -> pl.Expr:
 
 
 def cast_number(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_suffix(".0").cast(pl.Int64, strict=False)  # some tools rewrite 17 as 17.0
+    return text.cast(pl.Int64, strict=False)
 
 
 class Catalogue:

@@ -108,7 +108,7 @@ def parse(probe: Probe) -> Draft:
         work=work.rename({"kind": "kernel", "ts_ns": "start_ns"}),
         kernels=events.kinds.select("name", is_memory=role == _COPY),
         runs=events.where(is_step, name=name, thread=pl.col("thread")).rename({"ts_ns": "start_ns"}),
-        memory=memory.drop("offset").rename({"ts_ns": "start_ns"}),
+        memory=memory.rename({"ts_ns": "start_ns"}),
         merges_only_child=True,
     )
 

@@ -18,7 +18,6 @@ _ON_KERNELS = re.compile("^Kernel")
 _FIELDS = Fields(
     labels={"op_name": "op_type", "provider": "provider", "parent_name": "parent_name", "stream": "stream"},
     inputs={"input_type_shape": "typed_shapes"},
-    numbers={"output_size": "bytes", "mem_bytes_in_use": "allocated"},
     only={"parent_name": _ON_KERNELS, "stream": _ON_KERNELS},
     shuffled=True,
 )
@@ -28,6 +27,7 @@ _ADVICE = {
     "memory": "profile with a newer ONNX Runtime, which records output sizes",
     "shapes": "profile with a newer ONNX Runtime, which records shapes",
 }
+_SIZES = {"output_size": "bytes", "mem_bytes_in_use": "allocated"}
 _SUFFIX = "_kernel_time"
 _EVENT_CAP = 1_000_000
 
@@ -59,24 +59,18 @@ def parse(probe: Probe) -> Draft:
     nodes, ops = _name_the_unnamed(nodes, ops.with_columns(name.str.strip_suffix(_SUFFIX)), runs)
     _warn(len(events.rows) - len(work), nodes, ops, runs, work, probe.reading.notices)
 
-    device = ops["provider"].str.strip_suffix("ExecutionProvider").str.to_lowercase().fill_null("unknown")
+    has_sizes = any("output_size" in args_of(event) for event in probe.sample)
     first = events.rows["ts_ns"].min()
     return Draft(
-        About("ONNX Runtime", is_graph=True, truncated_to_ns=1000, advice=_ADVICE),
+        About(
+            "ONNX Runtime", is_graph=True, truncated_to_ns=1000, size_args=_SIZES if has_sizes else {}, advice=_ADVICE
+        ),
         spans=nodes.with_columns(correlation="offset"),
         ops=ops,
         threads=threads,
         work=work,
         kernels=events.kinds.select("name", is_memory=name.str.contains("^(hip)?Mem(cpy|set)")),
         runs=runs,
-        memory=nodes.select(
-            "thread",
-            "start_ns",
-            "bytes",
-            "allocated",
-            "offset",
-            device=device.cast(pl.Categorical)[nodes["op"]],
-        ),
         first_ns=first if isinstance(first, int) and first >= 0 else None,
     )
 

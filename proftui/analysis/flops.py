@@ -53,7 +53,7 @@ def _gemm(shapes: Shapes, _: list[str]) -> int:
     return 2 * outputs * inner + outputs * has_bias
 
 
-def _onnx_convolution(shapes: Shapes, output: list[int]) -> int:
+def _onnx_convolution(shapes: Shapes, output: list[Any]) -> int:
     """The profile has no strides, but it has the output's shape."""
     if len(shapes[1]) != len(output):  # packed weights go unrecorded, and the bias takes their place
         raise ValueError
@@ -119,7 +119,8 @@ def _aten(counter: Callable[..., int], *names: str) -> dict[str, Callable[..., i
 
 
 COUNTERS: dict[str, Callable[..., int]] = {
-    **dict.fromkeys(NEED_OUTPUT_SHAPE, _onnx_convolution),
+    "Conv": _onnx_convolution,
+    "FusedConv": _onnx_convolution,
     "MatMul": _matmul,
     "Gemm": _gemm,
     "FusedGemm": _gemm,

@@ -21,7 +21,7 @@ from proftui.analysis.profile import Profile
 from proftui.analysis.query import GAP_KEYS, SCOPE_KEYS, WARM, WORK_KEYS, Clause, Query
 from proftui.analysis.request import Request
 from proftui.parsers.cancellation import checkpoint
-from proftui.parsers.frames import row_numbers, spread
+from proftui.parsers.frames import flags, row_numbers
 from proftui.parsers.nesting import sum_down
 from proftui.parsers.trace import Kind
 
@@ -99,9 +99,9 @@ class Selection:
         if self.counted_work is None:
             return None
         count, work = len(self.profile.spans), self.profile.work
-        launched = spread(count, work["owner"], self.counted_work) > 0
+        launched = flags(count, work["owner"].filter(self.counted_work))
         if all(clause.excludes for clause in self.query.clauses(*WORK_KEYS)):
-            launched |= spread(count, work["owner"], ~self.counted_work) == 0
+            launched |= ~flags(count, work["owner"].filter(~self.counted_work))
         return launched
 
     # Device work
@@ -161,7 +161,7 @@ def _ends_gap(profile: Profile, clause: Clause) -> pl.Series:
     named = text_matches(clause, gaps[clause.key])
     if clause.key == "cause":
         named |= text_matches(clause, gaps["cause"].replace(CAUSE_WORDS))
-    ending = pl.repeat(False, len(profile.work), eager=True).scatter(gaps["next"].filter(named), True)
+    ending = flags(len(profile.work), gaps["next"].filter(named))
     return ~ending if clause.excludes else ending
 
 
@@ -169,7 +169,7 @@ def _inside(profile: Profile, clause: Clause, for_work: bool) -> pl.Series:
     ops, spans, frames = profile.ops, profile.spans, profile.trace.frames
     if clause.key == "id":
         named = number_matches(clause, row_numbers(len(spans))) != clause.excludes
-        return sum_down(spans["parent"], named.cast(pl.Int32)) > 0
+        return _with_descendants(spans["parent"], named)
     module = ops["name"].str.strip_prefix("nn.Module: ")
     is_module = ops["kind"] == Kind.MODULE.value
     named_ops = text_matches(clause, ops["name"], module) | (
@@ -183,6 +183,16 @@ def _inside(profile: Profile, clause: Clause, for_work: bool) -> pl.Series:
         enclosures -= (named_ops & (ops["kind"] == Kind.ANNOTATION.value)).gather(spans["op"]).cast(pl.Int32)
     frames = frames.filter(named_ops.gather(frames["op"]))
     return (enclosures > 0) | _within_frames(spans, frames) if len(frames) else enclosures > 0
+
+
+def _with_descendants(parents: pl.Series, named: pl.Series) -> pl.Series:
+    if named.sum() != 1:
+        return sum_down(parents, named.cast(pl.Int32)) > 0
+    # One span's descendants follow it without a break.
+    root, rows = named.arg_max() or 0, row_numbers(len(parents))
+    is_beyond = (parents[root + 1 :] < root).fill_null(True)
+    descendants = is_beyond.append(pl.Series([True])).arg_max() or 0
+    return (rows >= root) & (rows <= root + descendants)
 
 
 def _in_named_scope(clause: Clause, names: pl.Series) -> pl.Series:

@@ -1,6 +1,6 @@
 """One trace as a subject, and the list of its views."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,8 @@ VIEWS: Mapping[str, View[Profile]] = {
 class Single(Subject):
     profile: Profile
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, other_warnings: Sequence[str] = ()) -> None:
+        self._other_warnings = list(other_warnings)
         source = profile.trace.source
         self.profile, self.title, self.paths = profile, Path(source.name).name, (source.path or "-",)
 
@@ -46,7 +47,7 @@ class Single(Subject):
 
     @property
     def warnings(self) -> list[str]:
-        return [str(notice) for notice in self.profile.trace.notices]
+        return [str(notice) for notice in self.profile.trace.notices] + self._other_warnings
 
     @property
     def run_count(self) -> int:

@@ -30,14 +30,16 @@ def open_subject(target: Target, options: Options, progress: Progress | None = N
                 f"a comparison is of two traces, and a side has {len(error.choices)}; name one, or add --latest"
             ) from None
         return Pair(open_profile(old, options, progress), open_profile(new, options, progress))
-    if not target.latest and not _is_one_file(target.paths):
-        found, unreadable = discover([str(path) for path in target.paths])
-        if ranks := ranks_of_one_job(found, unreadable):
-            from proftui.analysis.job.ranks import Job
+    if _is_one_file(target.paths):
+        return Single(open_profile(target.paths[0], options, progress))
+    named = [str(path) for path in target.paths]
+    found, unreadable = discover(named, latest=target.latest)
+    if not target.latest and (ranks := ranks_of_one_job(found, unreadable)):
+        from proftui.analysis.job.ranks import Job
 
-            return Job(ranks, options, progress, unreadable, [str(path) for path in target.paths])
-        return Single(open_profile(_only(found, unreadable, target.paths), options, progress))
-    return Single(open_profile(_one_of(target.paths, target.latest), options, progress))
+        return Job(ranks, options, progress, unreadable, named)
+    profile = open_profile(_only(found, unreadable, target.paths), options, progress)
+    return Single(profile, [f"a newer file was passed over: {problem}" for problem in unreadable if target.latest])
 
 
 def _is_one_file(paths: Sequence[str | int]) -> bool:
@@ -47,8 +49,7 @@ def _is_one_file(paths: Sequence[str | int]) -> bool:
 def _one_of(paths: Sequence[str | int], latest: bool) -> str | int:
     if _is_one_file(paths):
         return paths[0]
-    found, unreadable = discover([str(path) for path in paths], recursive=latest)
-    return _only(found[:1] if latest else found, unreadable, paths)
+    return _only(*discover([str(path) for path in paths], latest=latest), paths)
 
 
 def _only(found: list[Found], unreadable: list[str], paths: Sequence[str | int]) -> str:

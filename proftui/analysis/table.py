@@ -7,7 +7,7 @@ import polars as pl
 
 from proftui.analysis.numbers import number
 from proftui.analysis.request import Request
-from proftui.parsers.frames import row_numbers
+from proftui.parsers.frames import nulls, row_numbers
 
 _HEAD_ROWS = 2000
 _LONG = 50_000
@@ -64,7 +64,10 @@ class Table:
             return column
         distinct, text = column.unique().drop_nulls().to_frame("value"), pl.col("value").cast(pl.String)
         ranked = distinct.sort(text.str.to_lowercase(), text)["value"]
-        return column.replace_strict(ranked, row_numbers(len(ranked)), default=None, return_dtype=pl.UInt32)
+        if column.dtype != pl.Categorical or ranked.is_empty():
+            return column.replace_strict(ranked, row_numbers(len(ranked)), default=None, return_dtype=pl.UInt32)
+        codes = ranked.to_physical()  # as long as `step`, so a table of ranks beats a join
+        return nulls(int(number(codes.max())) + 1).scatter(codes, row_numbers(len(codes))).gather(column.to_physical())
 
     @cached_property
     def _head(self) -> pl.Series:

@@ -18,8 +18,11 @@ def prepare(jobs: int | None) -> None:
     if jobs or "POLARS_MAX_THREADS" not in os.environ:
         os.environ["POLARS_MAX_THREADS"] = str(jobs or default_jobs())
     _tune_allocators(is_capped)
+    os.environ.setdefault("TEXTUAL_FPS", "250")  # at its usual 60, a key may wait 17 ms to be drawn
     # Imports and parsing make many objects and few cycles, so the collector's usual pace is wasted.
     gc.set_threshold(200_000, 20, 20)
+    # A thread that comes back from polars should not wait 5 ms for the GIL, nor should a key press.
+    sys.setswitchinterval(0.0005)
 
 
 def _check_limits() -> bool:
@@ -29,7 +32,9 @@ def _check_limits() -> bool:
         if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
             is_capped = True
             if (allowed := cap >> 20) < least_mb:
-                raise InputError(f"`ulimit {flag}` allows {allowed} MB of memory, and starting takes {least_mb}; raise it")
+                raise InputError(
+                    f"`ulimit {flag}` allows {allowed} MB of memory, and starting takes {least_mb}; raise it"
+                )
     return is_capped
 
 

@@ -13,6 +13,7 @@ from proftui.analysis.selection import Selection
 from proftui.analysis.view import Drill, Row, View
 from proftui.parsers.links import find_owners, find_runs
 from proftui.parsers.nesting import innermost_at
+from proftui.parsers.sizes import read_sizes
 from proftui.parsers.trace import Kind
 
 OUTSIDE = "(outside operators)"
@@ -32,14 +33,12 @@ def _events(profile: Profile) -> pl.DataFrame:
 
     def compute() -> pl.DataFrame:
         memory, spans = profile.trace.memory, profile.trace.spans
-        is_operator = (profile.ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
-        if memory["offset"].has_nulls():
-            owner = find_owners(innermost_at(spans, memory), spans["parent"], is_operator)
-        else:  # the sizes are a node's own arguments
-            owner = memory["offset"].replace_strict(
-                spans["offset"], pl.int_range(len(spans), dtype=pl.UInt32, eager=True), default=None
-            )
-        memory = memory.with_columns(find_runs(memory, profile.trace.runs), owner=owner)
+        if profile.trace.about.size_args:
+            memory = read_sizes(profile.trace)
+        else:
+            is_operator = (profile.ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
+            memory = memory.with_columns(find_owners(innermost_at(spans, memory), spans["parent"], is_operator))
+        memory = memory.with_columns(find_runs(memory, profile.trace.runs))
         if _peaks_are_relative(profile):
             memory = memory.with_columns(allocated=pl.col("bytes").cum_sum().over("device"))
         return memory
@@ -48,7 +47,7 @@ def _events(profile: Profile) -> pl.DataFrame:
 
 
 def _has_releases(profile: Profile) -> bool:
-    return not profile.trace.about.is_graph
+    return not profile.trace.about.size_args
 
 
 def _peaks_are_relative(profile: Profile) -> bool:
@@ -115,6 +114,12 @@ def _notes(profile: Profile, _: Request) -> list[str]:
     return []
 
 
+def _lacks_memory(profile: Profile) -> str | None:
+    if len(profile.trace.memory) or profile.trace.about.size_args:
+        return None
+    return profile.lacking("memory", "this trace has no memory events")
+
+
 def _memory_to_nodes(_: Profile, row: Row) -> Drill | None:
     return None if row["op_type"] == OUTSIDE else Drill("node", equals("t", [row["op_type"]]), row["op_type"])
 
@@ -126,7 +131,7 @@ MEMORY = View(
     screen=("op_type", "allocated_bytes", "device", "peak_bytes", "freed_bytes", "count"),
     order="allocated_bytes",
     summed=("allocated_bytes", "freed_bytes", "count"),
-    lacks=lambda p: None if len(p.trace.memory) else p.lacking("memory", "this trace has no memory events"),
+    lacks=_lacks_memory,
     drill=_memory_to_nodes,
     notes=_notes,
 )

@@ -5,9 +5,9 @@ import re
 import polars as pl
 
 from proftui.analysis.flops import COUNTERS, NEED_OUTPUT_SHAPE, count_flops
-from proftui.analysis.numbers import percent, us
+from proftui.analysis.numbers import percent, total, us
 from proftui.analysis.profile import Profile
-from proftui.analysis.query import OP_KEYS, WORK_KEYS, equals, quote
+from proftui.analysis.query import OP_KEYS, SCOPE_KEYS, WORK_KEYS, equals, quote
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.shapes import brief_shapes
@@ -100,15 +100,18 @@ def _with_output_shapes(profile: Profile, ops: pl.DataFrame) -> pl.DataFrame:
 
 
 def _steps(profile: Profile, request: Request) -> pl.DataFrame:
-    selection = Selection(profile, request)
-    if selection.query.clauses(*WORK_KEYS):  # these change the device times themselves
-        return _every_step(selection).filter(selection.executions)
-    key = ("steps", selection.measure, selection.host_total_ns)
-    return profile.remember(key, lambda: _every_step(selection)).filter(selection.executions)
+    """Where most of millions of rows stay, it is quicker to filter all the steps than to build them anew."""
+    selection, everything = Selection(profile, request), Selection(profile, Request(measure=request.measure))
+    if request.query.clauses(*WORK_KEYS, *SCOPE_KEYS) or 4 * total(selection.executions) < len(profile.spans):
+        return _steps_of(selection)
+    steps = profile.remember(("steps", selection.measure), lambda: _steps_of(everything))
+    return steps if selection.spans is None else steps.filter(selection.spans.filter(profile.listed))
 
 
-def _every_step(selection: Selection) -> pl.DataFrame:
-    calls = selection.all_calls
+def _steps_of(selection: Selection) -> pl.DataFrame:
+    calls = selection.calls(
+        "op", "run", "start_ns", "dur_ns", "self_ns", "device_ns", "device_total_ns", "value_ns", "id"
+    )
     labels = selection.profile.ops.select(pl.col("name", "op_type", "provider", "shapes").cast(pl.Categorical))
     labels = labels[calls["op"]]
     return calls.select(
