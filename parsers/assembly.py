@@ -57,6 +57,7 @@ def assemble(draft: Draft, reading: Reading) -> Trace:
     work, kernels = _drop_unused_kernels(work, kernels.with_columns(name, pl.col("is_memory").fill_null(False)))
     work, timings = _link(work, spans, ops, runs)
     _check_launches(spans, ops, work, reading)
+    _check_correlations(spans, threads, work, reading)
     return Trace(
         source=reading.source,
         about=replace(draft.about, first_ns=first),
@@ -164,3 +165,16 @@ def _check_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, 
             f"at least {lost:,} of {len(launches):,} kernel launches have no GPU event: unless they were captured "
             "into a graph or ran after the trace's end, device time is too low"
         )
+
+
+def _check_correlations(spans: pl.DataFrame, threads: pl.DataFrame, work: pl.DataFrame, reading: Reading) -> None:
+    if work.is_empty() or spans.is_empty():
+        return
+    calls = spans.select("correlation", "thread").filter(pl.col("correlation") != 0)
+    if threads["pid"].gather(calls["thread"].unique()).n_unique() > 1:
+        uses = calls.select("correlation", threads["pid"].gather(calls["thread"])).unique()["correlation"]
+        if doubtful := int(work["correlation"].is_in(uses.filter(uses.is_duplicated()).implode()).sum()):
+            reading.notices.say(
+                f"several processes use the same correlation ids, so {doubtful:,} kernels went to the launch nearest "
+                "in time, and operators' device times may be wrong; open each process's own trace"
+            )

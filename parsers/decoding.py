@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-_FEED = 1 << 20
-_CAREFUL_FEED = 16
+_FEEDS = (1 << 20, 1 << 10, 1)
 _LONGEST_MAGIC = 6
 
 
@@ -76,20 +75,28 @@ def decompress(
     codec: Codec, read_at: Callable[[int, int], bytes], size: int, warn: Callable[[str], None]
 ) -> Iterator[bytes]:
     """Yield all that can be inflated, at most `size` bytes at a time."""
-    done = 0
-    try:
-        for chunk in _members(codec, read_at, size, warn, careful_from=sys.maxsize):
-            done += len(chunk)
-            yield chunk
-    except _CorruptError as first:
-        # A failing call keeps its output to itself, so approach the fault again in small steps.
+    done, faults = 0, [0]
+    held = bytearray()
+    # A failing call keeps its output to itself, so a fault is approached again in ever smaller steps.
+    while len(faults) <= len(_FEEDS):
+        skip = done
         try:
-            for chunk in _members(codec, read_at, size, warn, careful_from=first.offset):
-                if len(chunk) > done:
-                    yield chunk[done:]
-                done = max(0, done - len(chunk))
-        except _CorruptError:
-            pass
+            for chunk in _members(codec, read_at, size, warn, faults):
+                chunk, skip = chunk[skip:], max(0, skip - len(chunk))
+                done += len(chunk)
+                if len(faults) > 1:
+                    held += chunk
+                else:
+                    yield chunk
+                if len(held) >= size:
+                    yield bytes(held)
+                    held.clear()
+            break
+        except _CorruptError as fault:
+            faults.append(fault.offset)
+    if held:
+        yield bytes(held)
+    if len(faults) > 1:
         warn(f"the {codec.name} stream is corrupt: the rest is lost, and what came before it may be wrong")
 
 
@@ -98,15 +105,16 @@ def _members(
     read_at: Callable[[int, int], bytes],
     size: int,
     warn: Callable[[str], None],
-    careful_from: int,
+    slower_from: list[int],
 ) -> Iterator[bytes]:
+    """From each offset in `slower_from` on, the input is fed in the next smaller steps."""
     offset = fed_from = 0
     while (head := read_at(offset, _LONGEST_MAGIC)).startswith(codec.magic):
         decompressor, error = codec.start()
         while not decompressor.eof:
             data, starved = b"", False
             if decompressor.needs_input:
-                data = read_at(offset, _CAREFUL_FEED if offset >= careful_from else _FEED)
+                data = read_at(offset, _FEEDS[sum(offset >= place for place in slower_from) - 1])
                 fed_from, offset, starved = offset, offset + len(data), not data
             try:
                 chunk = decompressor.decompress(data, size)

@@ -77,6 +77,12 @@ def test_every_key_of_the_query_is_completed_to_something_that_matches():
             assert str(user.place.query).startswith(f"{key}=") and len(user.table), key
 
 
+def test_an_exclusion_is_completed_from_what_is_still_in():
+    with browsing(ORT) as user:
+        everything = len(user.press("1 /").type("t=Relu").table)
+        assert len(user.type(";n!=").press("tab tab enter").table) == everything - 1
+
+
 def test_a_job_completes_too():
     with browsing(*RANKS) as user:
         assert str(user.press("2 / g = n c tab enter").place.query) == "g=nccl"

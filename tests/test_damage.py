@@ -105,7 +105,7 @@ def test_a_wrong_checksum_is_warned_of_and_loses_nothing(tmp_path):
     (tmp_path / "bad").write_bytes(data)
     report = load(tmp_path / "bad")
     assert report.view("kernel")["count"].to_list() == [6]
-    assert "corrupt" in report.warnings[0]
+    assert ["corrupt" in warning for warning in report.warnings] == [True]
 
 
 @pytest.mark.parametrize("hole", [bytes(300), b"", b"Segmentation fault\n"])

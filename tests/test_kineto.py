@@ -89,3 +89,28 @@ def test_whole_numbers_rewritten_as_floats_still_link(tmp_path):
     trace = Kineto().op("aten::mm", 0, 9).add("cuda_runtime", "cudaLaunchKernel", 1, 2, correlation=3.0)
     trace.add("kernel", "k", 20, 7, pid=0, tid=7, correlation=3.0)
     assert rows(trace, tmp_path, "type", "op_type", "device_us")[0] == ("aten::mm", 7)
+
+
+def test_correlations_shared_between_processes_are_warned_of(tmp_path):
+    trace = Kineto().op("first", 0, 10).kernel("k", 20, 1, 2)
+    trace.add("cuda_runtime", "cudaLaunchKernel", 5, 2, pid=77, tid=77, correlation=1)
+    (warning,) = load(trace.write(tmp_path / "trace")).warnings
+    assert "same correlation ids, so 1 kernels" in warning
+
+
+@pytest.mark.parametrize("names", [300, 15_000])
+def test_any_amount_of_metadata_may_come_first(tmp_path, names):
+    trace = Kineto().op("aten::mm", 0, 10).kernel("k", 20, 7, 2)
+    trace.header = {"devices": []}
+    trace.events[:0] = [
+        {"ph": "M", "name": "thread_name", "pid": 1, "tid": n, "args": {"name": "x"}} for n in range(names)
+    ]
+    assert rows(trace, tmp_path, "type", "op_type", "device_us") == [("aten::mm", 7), ("cudaLaunchKernel", 0)]
+
+
+def test_a_lost_phase_a_float_thread_and_a_brace_in_a_name(tmp_path):
+    trace = Kineto().op("a", 0, 10).op("BRACE", 30, 1).kernel("k", 20, 7, 2, tid=4242.0)
+    del trace.events[-1]["ph"]
+    (tmp_path / "trace").write_text(trace.text().replace("BRACE", 'b"}').replace('"traceEvents', "traceEvents"))
+    table = load(tmp_path / "trace").view("type")
+    assert table.select("op_type", "device_us").rows() == [("a", 7), ("cudaLaunchKernel", 0), ('b"}', 0)]

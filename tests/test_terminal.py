@@ -143,6 +143,10 @@ def test_a_piped_trace_keeps_the_keyboard(start):
     assert_left_as_it_was(terminal)
 
 
+def test_esc_and_a_letter_that_arrive_together_are_two_keys(start):
+    assert start(PROFTUI, str(ORT)).send("/", "Tab complete").send("\x1bq").exit_status() == 0
+
+
 def test_a_file_on_standard_input_is_never_replaced(start, tmp_path):
     (trace := tmp_path / "t.json").write_bytes(ORT.read_bytes())
     terminal = start("sh", "-c", f"exec {shlex.quote(PROFTUI)} - < t.json")

@@ -155,6 +155,8 @@ class ProftuiApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         """Keys are taken here, one by one in order, and not through focus and bubbling."""
         if isinstance(event, events.Key):
+            if event.key.startswith("alt+") and event.is_printable:  # Esc and a letter, arriving together
+                self._press("escape")
             self._press(_name_of(event))
         elif isinstance(event, events.Paste):
             if self.browser and self.browser.takes_text:

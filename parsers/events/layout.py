@@ -14,9 +14,9 @@ from proftui.parsers.events.table import Event
 from proftui.parsers.source import Source
 
 MAX_EVENT_BYTES = 64 << 20
-_SAMPLE_EVENTS = 120  # Kineto may open with some sixty metadata events
+_SAMPLE_EVENTS = 120
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([\[{])")
-_EVENTS_KEY = re.compile(rb'"traceEvents"\s*+:\s*+\[')
+_EVENTS_KEY = re.compile(rb'traceEvents"\s*+:\s*+\[')
 _GAP = re.compile(rb"[\s,]*+")
 _EVENT_START = re.compile(rb'(?:\}[\s,]*+|[\n\0][ \t,]*+)(?=\{\s*+"?(?:%b)"\s*+:)' % lenient.EVENT_KEYS)
 
@@ -99,6 +99,8 @@ class Layout:
         else:
             return None
         sample = list(_sample(text, start, _SAMPLE_EVENTS))
+        if len(sample) > _SAMPLE_EVENTS and all(event.get("ph") == "M" for _, _, event in sample):
+            sample = list(_sample(text := source.peek(MAX_EVENT_BYTES), start, _SAMPLE_EVENTS))
         gaps = Counter(text[before[1] - 1 : after[0] + 1] for before, after in pairwise(sample))
         gap = gaps.most_common(1)[0][0] if gaps else b"},{"
         colon = re.search(rb'"args"\s*:\s*\{\s*"[^"]*"(\s*:\s*)', text[start : start + (1 << 16)])
@@ -129,8 +131,13 @@ class Layout:
 
 
 def _sample(text: bytes, position: int, count: int) -> Iterator[tuple[int, int, Event]]:
-    """The start, end and value of the first events, passing over any that are damaged."""
-    for _ in range(count):
+    """The start, end and value of the first events, passing over any that are damaged.
+
+    Metadata does not count towards `count`: a trace may open with any amount of it.
+    """
+    misses = 0
+    while count > 0 and misses < _SAMPLE_EVENTS and position < len(text):
+        misses += 1
         start = skip_gap(text, position)
         if text[start : start + 1] == b"]":
             return
@@ -139,4 +146,5 @@ def _sample(text: bytes, position: int, count: int) -> Iterator[tuple[int, int, 
         if text[start : start + 1] == b"{":
             with suppress(lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError):
                 position, event = lenient.parse(text, start, position)
+                count, misses = count - (event.get("ph") != "M"), 0
                 yield start, position, event

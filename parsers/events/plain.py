@@ -99,7 +99,9 @@ class PlainReader:
     def _scan(self, start: int) -> lenient.Scan:
         data = self._block.data
         try:
-            return lenient.scan(data, start, strict=True)
+            found = lenient.scan(data, start, strict=True)
+            if not data.startswith(b'"', found.end):  # or else a name held a quote and a brace
+                return found
         except lenient.UnreadableError:
             pass
         except lenient.UnfinishedError:

@@ -106,6 +106,8 @@ class Catalogue:
 
 
 def _as_text(value: Any) -> str | None:
+    if type(value) is float and value.is_integer():  # thread 7.0 is thread 7
+        return str(int(value))
     return value if value is None or type(value) is str else orjson.dumps(value).decode()
 
 

@@ -116,7 +116,8 @@ def parse(probe: Probe) -> Draft:
 def _role(phase: str | None, category: str | None, name: str | None) -> str | None:
     """A host Kind, _KERNEL, _COPY or _MARKER; None for a timed event that we do not understand."""
     category, name = (category or "").lower(), name or ""
-    if phase != "X" or name in _BOOKKEEPING:
+    is_timed = phase == "X" or (phase is None and bool(category))  # one that lost its phase may still have a duration
+    if not is_timed or name in _BOOKKEEPING:
         return _MARKER
     role = _ROLES.get(category) or _ROLES.get(category.rpartition("_")[2])  # xpu_runtime, gpu_memcpy, cuda_sync
     if role == Kind.OPERATOR and name.startswith(_OLD_ANNOTATIONS):

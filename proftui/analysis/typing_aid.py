@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.gaps import CAUSE_WORDS, all_gaps
-from proftui.analysis.matching import text_matches
+from proftui.analysis.matching import checked, keep, op_mask, text_matches
 from proftui.analysis.query import KEYS, WARM, Clause, Query, parse, quote
 from proftui.analysis.request import Request
 from proftui.analysis.view import Subject
@@ -61,11 +61,22 @@ def completions(subject: Subject, text: str) -> tuple[int, list[str]]:
     found = [] if clause[2] else [f"{key}{'>' if key == 'd' else '='}" for key in KEYS if key.startswith(typed)]
     if clause[2] or typed:
         words = vocabulary(subject, clause[1] or "").drop_nulls().unique().sort()
+        if (clause[1], clause[2]) == ("n", "!=") and subject.profile:
+            words = _names_still_in(subject.profile.ops, text[: clause.start(1)], words)
         lower = words.str.to_lowercase()
         begins, contains = lower.str.starts_with(typed), lower.str.contains(typed, literal=True)
         ordered = pl.concat([words.filter(begins), words.filter(contains & ~begins)])
         found += map(quote, ordered.head(_MOST_CANDIDATES))
     return clause.end(), found
+
+
+def _names_still_in(ops: pl.DataFrame, earlier: str, names: pl.Series) -> pl.Series:
+    """Only what the earlier clauses keep is worth excluding."""
+    try:
+        kept = keep(ops, op_mask(checked(earlier), ops))
+    except QueryError:
+        return names
+    return names.filter(names.is_in(kept["name"].implode()))
 
 
 def loosened(subject: Subject, query: Query, view: str) -> tuple[Query, list[str]]:
