@@ -36,6 +36,7 @@ LAYOUTS = {
         '{"schemaVersion": 1, "traceEvents": [\n  ' + ",\n  ".join(map(dump, events)) + '\n], "z": 1}'
     ),
     "one line": lambda events: dump({"traceEvents": events}),
+    "line breaks removed": lambda events: dump({"traceEvents": events}, indent=2).replace("\n", ""),
     "compact": lambda events: dump(events, separators=(",", ":")),
     "indented": lambda events: dump({"a": [{"b": 1}], "traceEvents": events}, indent=2),
     "no indent": lambda events: dump(events, indent=0),
@@ -148,10 +149,12 @@ def test_a_fault_in_shuffled_args_is_noticed_on_the_fast_path(tmp_path, sound, d
 @pytest.mark.parametrize(
     ("name", "fields"), [("torch213-cnn-cpu.json.gz", FIELDS), ("ort132-cnn-optimized.json", SHUFFLED)]
 )
-def test_the_fast_reader_leaves_next_to_nothing_of_a_real_trace(monkeypatch, name, fields):
+@pytest.mark.parametrize("line_break", [b"\n", b"\r\n", b""])
+def test_the_fast_reader_leaves_next_to_nothing_of_a_real_trace(monkeypatch, tmp_path, name, fields, line_break):
+    (path := tmp_path / "trace").write_bytes(Source.open(str(SAMPLES / name)).head.replace(b"\n", line_break))
     added, add = [], plain.PlainReader._add
     monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (added.append(1), add(*arguments)))
-    assert len(read(SAMPLES / name, fields, fast=True, block_bytes=100_000)[0]) > 60
+    assert len(read(path, fields, fast=True, block_bytes=100_000)[0]) > 60
     assert len(added) <= 1  # the last event shares its piece with the file's tail
 
 

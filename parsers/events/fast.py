@@ -1,5 +1,6 @@
 """The fast reader: polars cuts a block into events and slices their fields out, by their shapes."""
 
+import threading
 from functools import cache
 
 import polars as pl
@@ -12,6 +13,7 @@ from proftui.parsers.events.shapes import Shapes, byte_values, cut_up, mask
 from proftui.parsers.events.shuffled import ArgsSearch
 from proftui.parsers.events.table import Catalogues, args_of, cast_number, cast_time
 
+_TELLING_PIECES, _LONGEST_PAUSE = 1000, 16
 _KEY_OPENINGS = [(b'"%b":' % key)[:4] for key in lenient.EVENT_KEYS.split(b"|")]
 
 
@@ -22,15 +24,26 @@ class FastReader:
         self._layout, self._catalogues = layout, catalogues
         self._shapes = Shapes(catalogues.fields)
         self._search = ArgsSearch.suited_to(layout, catalogues.fields)
+        self._futile_tries = self._blocks_to_sit_out = 0
+        self._plain_turn = threading.Lock()
         self._positions = pl.Series(dtype=pl.UInt32)
 
     def read(self, block: Block) -> Outcome:
         plain = PlainReader(block, self._layout, self._catalogues)
         if not block.data:
             return plain.finish()
+        if self._blocks_to_sit_out > 0:
+            self._blocks_to_sit_out -= 1
+            with self._plain_turn:
+                plain.read(0)
+                return plain.finish()
         pieces = self._describe(block.data)
+        if len(pieces) > _TELLING_PIECES and pieces["verdict"].null_count() > 0.75 * len(pieces):
+            self._futile_tries += 1  # shapes do not repeat here, so try ever more seldom
+            self._blocks_to_sit_out = min(2**self._futile_tries - 2, _LONGEST_PAUSE)
         if pieces["verdict"].has_nulls():
-            pieces = _leave_unproved(pieces, plain)
+            with self._plain_turn:  # two threads of pure Python would only fight over the GIL
+                pieces = _leave_unproved(pieces, plain)
         outcome = plain.finish()
         if pieces["faults"].max():
             for number, start, count in pieces.group_by("faults").agg(pl.col("start").min(), pl.len()).rows():
@@ -58,7 +71,7 @@ class FastReader:
         opens = (values.slice(first, count) == cut.text[0]) & (values.slice(first + reach, count) == ord("{"))
         starts = self._positions_of(opens) + (first + reach)
         if cut.needs_key and len(starts):
-            starts = starts.filter(cut_up(whole, starts + 1, 4).is_in(_KEY_OPENINGS))
+            starts = starts.filter(cut_up(whole, starts + (1 + cut.padding), 4).is_in(_KEY_OPENINGS))
         return pl.Series("start", [first], dtype=pl.Int32).append(starts).rechunk()
 
     def _positions_of(self, flags: pl.Series) -> pl.Series:

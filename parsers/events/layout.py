@@ -37,6 +37,8 @@ class Cut:
     """The bytes that lead up to an event, its opening brace included. A cut is a guess, to be proved."""
 
     text: bytes
+    padding: int = 0
+    """The spaces between an event's brace and its first key."""
 
     @property
     def needs_key(self) -> bool:
@@ -45,7 +47,7 @@ class Cut:
 
     @cached_property
     def pattern(self) -> re.Pattern[bytes]:
-        key = rb'(?="(?:%b)")' % lenient.EVENT_KEYS if self.needs_key else b""
+        key = rb'(?=\s*+"(?:%b)")' % lenient.EVENT_KEYS if self.needs_key else b""
         return re.compile(re.escape(self.text) + key)
 
     def next_event(self, text: bytes, position: int) -> int | None:
@@ -103,11 +105,12 @@ class Layout:
             sample = list(_sample(text := source.peek(MAX_EVENT_BYTES), start, _SAMPLE_EVENTS))
         gaps = Counter(text[before[1] - 1 : after[0] + 1] for before, after in pairwise(sample))
         gap = gaps.most_common(1)[0][0] if gaps else b"},{"
+        paddings = Counter(max(text.find(b'"', at, end) - at - 1, 0) for at, end, _ in sample)
         colon = re.search(rb'"args"\s*:\s*\{\s*"[^"]*"(\s*:\s*)', text[start : start + (1 << 16)])
         return cls(
             wrapping,
             text[:start],
-            Cut(gap[max(gap.rfind(b"\n"), 0) :]),
+            Cut(gap[max(gap.rfind(b"\n"), 0) :], paddings.most_common(1)[0][0] if paddings else 0),
             [event for _, _, event in sample],
             colon[1] if colon else b":",
         )
@@ -141,10 +144,22 @@ def _sample(text: bytes, position: int, count: int) -> Iterator[tuple[int, int, 
         start = skip_gap(text, position)
         if text[start : start + 1] == b"]":
             return
-        following = _next_event_start(text, start)
-        position = following or len(text)
-        if text[start : start + 1] == b"{":
-            with suppress(lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError):
-                position, event = lenient.parse(text, start, position)
-                count, misses = count - (event.get("ph") != "M"), 0
-                yield start, position, event
+        position, event = _event_at(text, start)
+        if event is not None:
+            count, misses = count - (event.get("ph") != "M"), 0
+            yield start, position, event
+
+
+def _event_at(text: bytes, start: int) -> tuple[int, Event | None]:
+    """Where to go on from, and the event if it can be read."""
+    faults = lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError
+    is_object = text.startswith(b"{", start)
+    if is_object:
+        with suppress(*faults):
+            found = lenient.scan(text, start, strict=True)
+            return found.end, found.value()
+    following = _next_event_start(text, start) or len(text)
+    if is_object:
+        with suppress(*faults):
+            return lenient.parse(text, start, following)
+    return following, None

@@ -46,19 +46,19 @@ class PlainReader:
         self._block, self._layout, self._catalogues = block, layout, catalogues
         self._rows: list[tuple[Any, ...]] = []
         self._outcome = Outcome()
+        self._number_keys = tuple(catalogues.fields.numbers)
 
     def read(self, position: int, resume_at: Container[int] = ()) -> int:
         """Read events until one starts in `resume_at`. Return where reading stopped."""
-        data, find_cut = self._block.data, self._layout.cut.pattern.search
-        position = skip_gap(data, position)
-        ahead = -1
-        while position < len(data) and position not in resume_at:
+        data, find_cut, add = self._block.data, self._layout.cut.pattern.search, self._add
+        size, position, ahead = len(data), skip_gap(data, position), -1
+        while position < size and position not in resume_at:
             if ahead <= position:
                 cut = find_cut(data, position)
-                ahead = cut.end() - 1 if cut else len(data)
+                ahead = cut.end() - 1 if cut else size
                 piece = data[position:ahead].rstrip(b", \t\r\n")
                 if (event := _parse_whole(piece)) is not None:
-                    self._add(event, piece, position)
+                    add(event, piece, position)
                     position = ahead
                     continue
             position = skip_gap(data, self._read_slowly(position))
@@ -121,21 +121,14 @@ class PlainReader:
                 fence = following
 
     def _add(self, event: Event, text: bytes, position: int) -> None:
-        if event.get("ph") in FLOWS:
+        get = event.get
+        if get("ph") in FLOWS:
             return
-        args, ts = args_of(event), event.get("ts")
-        if type(ts) is float and abs(ts) >= _EXACT_FLOATS:
+        args, ts = args_of(event), get("ts")
+        if type(ts) is float and not -_EXACT_FLOATS < ts < _EXACT_FLOATS:
             ts = _written_ts(text)
-        numbers = map(args.get, self._catalogues.fields.numbers)
-        self._rows.append(
-            (
-                *self._catalogues.file(event, args),
-                self._block.offset + position,
-                ts,
-                event.get("dur"),
-                *numbers,
-            )
-        )
+        (kind, inputs), offset = self._catalogues.file(event, args), self._block.offset + position
+        self._rows.append((kind, inputs, offset, ts, get("dur"), *map(args.get, self._number_keys)))
 
     def finish(self) -> Outcome:
         if self._rows:
@@ -188,4 +181,7 @@ def _whole_number(alternatives: list[pl.Expr]) -> pl.Expr:
 
 
 def _texts(values: tuple[Any, ...]) -> pl.Expr:
+    types = set(map(type, values)) - {type(None)}
+    if types <= {float} or types == {int}:  # polars writes these as Python would, and sooner
+        return pl.lit(pl.Series(values, dtype=pl.Int128 if int in types else pl.Float64).cast(pl.String))
     return pl.lit(pl.Series([None if value is None else str(value) for value in values], dtype=pl.String))

@@ -11,6 +11,7 @@ import orjson
 import polars as pl
 
 Event = dict[str, Any]
+_REMEMBERED = 50_000
 KIND_KEYS = ("ph", "cat", "name", "pid", "tid")
 
 
@@ -118,9 +119,23 @@ class Catalogues:
         self.fields = fields
         self.kinds = Catalogue([*KIND_KEYS, *fields.labels.values()])
         self.inputs = Catalogue(list(fields.inputs.values()))
+        self._arg_keys = (*fields.labels, *fields.inputs)
+        self._filed: dict[bytes, tuple[int, int]] = {}
         self._input_keys: dict[int, list[str | None]] = {}
 
     def file(self, event: Event, args: Event) -> tuple[int, int]:
+        """The numbers of its kind and its inputs. Most events are found by one look-up of both."""
+        try:
+            values = orjson.dumps([*map(event.get, KIND_KEYS), *map(args.get, self._arg_keys)])
+        except orjson.JSONEncodeError:
+            return self._file(event, args)
+        if (filed := self._filed.get(values)) is None:
+            if len(self._filed) > _REMEMBERED:
+                self._filed.clear()
+            filed = self._filed[values] = self._file(event, args)
+        return filed
+
+    def _file(self, event: Event, args: Event) -> tuple[int, int]:
         kind = self.kinds.number([*map(event.get, KIND_KEYS), *map(args.get, self.fields.labels)])
         if (keys := self._input_keys.get(kind)) is None:
             title = f"{event.get('cat')} {event.get('name')}"

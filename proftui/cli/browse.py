@@ -36,6 +36,7 @@ def make_app(args: argparse.Namespace, piped: int = 0) -> ProftuiApp:
 
 
 def browse(args: argparse.Namespace) -> int:
+    sys.setswitchinterval(0.001)  # a key press should not wait 5 ms for the GIL
     with terminal.attached() as piped:
         app = make_app(args, piped)
         terminal.on_hangup(lambda: _abandon(128 + signal.SIGHUP))

@@ -21,8 +21,6 @@ def prepare(jobs: int | None) -> None:
     os.environ.setdefault("TEXTUAL_FPS", "250")  # at its usual 60, a key may wait 17 ms to be drawn
     # Imports and parsing make many objects and few cycles, so the collector's usual pace is wasted.
     gc.set_threshold(200_000, 20, 20)
-    # A thread that comes back from polars should not wait 5 ms for the GIL, nor should a key press.
-    sys.setswitchinterval(0.0005)
 
 
 def _check_limits() -> bool:
