@@ -63,6 +63,13 @@ def recorded(out, profiler):
     subprocess.run([PEER_PYTHON, ROOT / "benchmarks" / "record.py", profiler, out], check=True, capture_output=True)
 
 
+def named_json(source):
+    """Other tools go by a file's extension."""
+    if not (link := source.with_suffix(".json")).exists():
+        link.symlink_to(source.name)
+    return link
+
+
 @kept
 def gzipped(out, source):
     with source.open("rb") as plain, gzip.open(out, "wb", compresslevel=6) as packed:

@@ -141,6 +141,9 @@ def scale():
     require_same(whole, {row["name"]: row["total_us"] for row in rows_of(whole, "kernel")}, json.loads(them.output))
     figures = f"{large.seconds:.2f} s; a tenth of them {little.seconds:.2f} s; a `csv` loop {them.seconds:.2f} s"
     report("A million rocprof dispatches", figures, large.seconds / little.seconds, at_most=11)
+
+
+def ranks():
     few, many = side_by_side([ours(inputs.job(8), "rank"), ours(inputs.job(64), "rank")], ROUNDS)
     report(
         "64 ranks of 12 MB, time",
@@ -205,7 +208,7 @@ def app():
 
 
 def peers():
-    trace = inputs.grown("bert", 300)
+    trace = inputs.named_json(inputs.grown("bert", 300))
     for title, name in (
         ("Holistic Trace Analysis", "holistic_trace_analysis"),
         ("The TensorBoard plugin", "tensorboard_plugin"),
@@ -225,7 +228,7 @@ if __name__ == "__main__":
         )
     for folder in ("proftui", "parsers", "tui"):  # as installing a wheel does
         compileall.compile_dir(ROOT / folder, quiet=1)
-    parts = {part.__name__: part for part in (loading, layouts, scale, starting, views, app, peers)}
+    parts = {part.__name__: part for part in (loading, layouts, scale, ranks, starting, views, app, peers)}
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, polars {polars.__version__}\n")
     print("| Work | Measured | Result | Target |\n|---|---|---|---|")
     for name in sys.argv[1:] or parts:

@@ -36,10 +36,16 @@ class Selection:
     def of(self, query: Query) -> "Selection":
         return self if query == self.query else Selection(self.profile, Request(query, self.measure))
 
-    @cached_property
+    @property
     def scope(self) -> "Selection":
         """What percentages are shares of."""
-        return self.of(self.query.only(*SCOPE_KEYS))
+        return self._wider_scope or self
+
+    @cached_property
+    def _wider_scope(self) -> "Selection | None":
+        """Never itself: that cycle would keep a rank's events in memory until the next collection."""
+        scope = self.of(self.query.only(*SCOPE_KEYS))
+        return None if scope is self else scope
 
     @cached_property
     def ops(self) -> Mask:
