@@ -107,11 +107,15 @@ def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
         if len(merged):
             calls, counted = calls.scatter(merged, 0), counted.clone().scatter(merged, 0)
             orphans = (calls.gather(parents) == 0).arg_true()
-            adoptive = nesting.climb(parents, parents.gather(orphans), lambda reached, _: calls.gather(reached) > 0)
-            parents.scatter(orphans, adoptive)
+            parents.scatter(orphans, _unmerged(parents.gather(orphans), parents, calls))
     # Children that cross one another can add up to more than their parent.
     self_ns = (counted - spread(len(spans), parents, counted)).clip(lower_bound=0)
     return spans.with_columns(calls=calls, self_ns=self_ns, parent=parents)
+
+
+def _unmerged(rows: pl.Series, parents: pl.Series, calls: pl.Series) -> pl.Series:
+    """Each span, or the one that it was merged into, which takes over its children and its work."""
+    return nesting.climb(parents, rows, lambda reached, _: calls.gather(reached) > 0)
 
 
 def _only_children_named_alike(parents: pl.Series, names: pl.Series) -> pl.Series:
@@ -129,23 +133,18 @@ def _link(
     timings, is_timer = conform(None, trace.TIMINGS), ops["kind"] == Kind.TIMER.value
     if work.is_empty() and not is_timer.any():
         return work, timings
-    is_operator = (ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
     launches = spans.select("correlation", "start_ns", "self_ns").with_row_index("launch")
     if is_timer.any():
         timers, launches = (
             launches.filter(is_timer.gather(spans["op"])),
             launches.filter(~is_timer.gather(spans["op"])),
         )
-        owners = find_owners(find_launches(timers, launches), spans["parent"], is_operator)
+        owners = find_owners(find_launches(timers, launches), spans, ops)
         timings = pl.DataFrame({"owner": owners, "dur_ns": timers["self_ns"]}).drop_nulls()
-    launch = find_launches(work, launches)
-    if (spans["calls"].gather(launch) == 0).any():  # a merged call's work is its parent's
-        launch = nesting.climb(spans["parent"], launch, lambda reached, _: spans["calls"].gather(reached) > 0).alias(
-            "launch"
-        )
+    launch = _unmerged(find_launches(work, launches), spans["parent"], spans["calls"]).alias("launch")
     # A kernel may run after its step has ended, so it belongs to the run that launched it.
     run = pl.when(launch.is_null()).then(find_runs(work, runs)).otherwise(spans["run"].gather(launch))
-    return work.with_columns(launch, find_owners(launch, spans["parent"], is_operator), run=run), timings
+    return work.with_columns(launch, find_owners(launch, spans, ops), run=run), timings
 
 
 def _check_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, reading: Reading) -> None:

@@ -4,6 +4,7 @@ import polars as pl
 
 from proftui.parsers.frames import nulls
 from proftui.parsers.nesting import climb
+from proftui.parsers.trace import Kind
 
 
 def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
@@ -27,9 +28,11 @@ def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
     return nulls(len(work)).scatter(nearest["place"], nearest["launch"]).alias("launch")
 
 
-def find_owners(launches: pl.Series, parents: pl.Series, is_operator: pl.Series) -> pl.Series:
+def find_owners(launches: pl.Series, spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:
     """The innermost operator around each launch, or else the launch itself."""
-    return climb(parents, launches, lambda reached, _: is_operator.gather(reached)).fill_null(launches).alias("owner")
+    is_operator = (ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
+    owners = climb(spans["parent"], launches, lambda reached, _: is_operator.gather(reached))
+    return owners.fill_null(launches).alias("owner")
 
 
 def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:

@@ -10,7 +10,7 @@ _LATEST_NS = 1 << 62
 
 
 def screen(events: pl.DataFrame, notices: Notices, *, is_work: bool = False) -> pl.DataFrame:
-    if events.is_empty():
+    if events.is_empty() or _plainly_sound(events):
         return events
     start, dur = pl.col("start_ns"), pl.col("dur_ns")
     is_summary = events["start_ns"].null_count() == len(events) and events["calls"].null_count() < len(events)
@@ -25,8 +25,6 @@ def screen(events: pl.DataFrame, notices: Notices, *, is_work: bool = False) -> 
         & ((dur == 0) | is_work)
         & clock_is_far,
     }
-    if _plainly_sound(events):
-        return events
     for message, condition in faults.items():
         faulty = events.select(condition.fill_null(False)).to_series()
         if count := int(faulty.sum()):

@@ -9,6 +9,7 @@ import polars as pl
 from proftui.analysis.numbers import number, say_bytes, say_time
 from proftui.analysis.table import Table
 from proftui.analysis.view import BY_MEASURE, View
+from proftui.analysis.views.providers import short_provider
 from proftui.export.display import safe, width
 
 GAP = 2
@@ -102,7 +103,7 @@ def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
     if name in _IDENTIFIERS:
         return "", str
     if name == "provider":
-        return "", lambda value: value.removesuffix("ExecutionProvider")
+        return "", short_provider
     digits = 2 if name in ("tflops", "gb_per_s") else 0 if name.endswith("_count") else 1
 
     def plain(value: Any) -> str:

@@ -35,8 +35,7 @@ class FastReader:
         if self._blocks_to_sit_out > 0:
             self._blocks_to_sit_out -= 1
             with self._plain_turn:
-                plain.read(0)
-                return plain.finish()
+                return plain.read_all()
         pieces = self._describe(block.data)
         if len(pieces) > _TELLING_PIECES and pieces["verdict"].null_count() > 0.75 * len(pieces):
             self._futile_tries += 1  # shapes do not repeat here, so try ever more seldom

@@ -48,6 +48,10 @@ class PlainReader:
         self._outcome = Outcome()
         self._number_keys = tuple(catalogues.fields.numbers)
 
+    def read_all(self) -> Outcome:
+        self.read(0)
+        return self.finish()
+
     def read(self, position: int, resume_at: Container[int] = ()) -> int:
         """Read events until one starts in `resume_at`. Return where reading stopped."""
         data, find_cut, add = self._block.data, self._layout.cut.pattern.search, self._add

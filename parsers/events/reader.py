@@ -32,9 +32,7 @@ def read_events(
     first = next(blocks)
 
     def read(block: Block) -> Outcome:
-        plain = PlainReader(block, layout, catalogues)
-        plain.read(0)
-        return plain.finish()
+        return PlainReader(block, layout, catalogues).read_all()
 
     if fast or (fast is None and not first.is_last):
         from proftui.parsers.events.fast import FastReader  # a small trace need not pay for its import

@@ -9,6 +9,7 @@ from proftui.parsers.draft import Draft
 from proftui.parsers.events.kinds import integer_in, kinds_in_use, with_track_names
 from proftui.parsers.events.table import Events, Fields, args_of
 from proftui.parsers.events.tracks import number_threads
+from proftui.parsers.frames import flags
 from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
 from proftui.parsers.trace import About, Device, Kind
@@ -47,7 +48,7 @@ def parse(probe: Probe) -> Draft:
     on_host = (pl.col("ph") == "X") & pl.col("device").is_null()
     spans = events.where(on_host & ~name.str.contains(_MARKER).fill_null(False), thread=own_thread)
     op, ops = kinds_in_use(spans, events.kinds)
-    is_launch = pl.repeat(False, len(ops), eager=True).scatter(op.filter(spans["correlation"].is_not_null()), True)
+    is_launch = flags(len(ops), op.filter(spans["correlation"].is_not_null()))
     devices = events.kinds.filter("is_work").select("device", "process_name").unique("device", keep="first")
     runs = events.where(on_host & step.is_not_null(), name=name + " " + step, thread=own_thread)
     return Draft(

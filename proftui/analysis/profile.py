@@ -94,11 +94,11 @@ class Profile:
         from proftui.analysis.kernels.groups import Groups  # the rules take 20 ms, which `type` need not pay
         from proftui.analysis.kernels.names import short_name
 
-        groups, names = self.groups or Groups(), self.trace.kernels["name"].to_list()
-        built_in = pl.Series([Groups().of(name) for name in names], dtype=pl.String)
+        rules, groups, names = Groups(), self.groups, self.trace.kernels["name"].to_list()
+        built_in = pl.Series([rules.of(name) for name in names], dtype=pl.String)
         # A user's groups rename rows; they do not turn communication into compute.
         nature = pl.when("is_memory").then(pl.lit("memcpy")).otherwise(built_in)
-        chosen = pl.Series([groups.of(name) for name in names], dtype=pl.String) if self.groups else built_in
+        chosen = pl.Series([groups.of(name) for name in names], dtype=pl.String) if groups else built_in
         return self.trace.kernels.with_columns(
             short_name=pl.Series([short_name(name) for name in names], dtype=pl.String),
             group=pl.when(chosen != built_in).then(chosen).otherwise(nature),

@@ -1,17 +1,18 @@
 """What changed, in a few sentences."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from proftui.analysis.compare.sides import Side, differences, footing_notes
-from proftui.analysis.findings.finding import SCREEN, Finding, as_rows
+from proftui.analysis.findings.finding import Finding
 from proftui.analysis.numbers import say_count, say_share, say_time
 from proftui.analysis.query import equals
 from proftui.analysis.request import MEASURES, Request
 from proftui.analysis.view import Row, View
-from proftui.analysis.views.summary import follow_finding
+from proftui.analysis.views.summary import summary_view
 
 if TYPE_CHECKING:
     from proftui.analysis.compare.pair import Pair
@@ -79,13 +80,6 @@ def _stake(row: Row) -> float | None:
     return 1000 * row["delta_us"] if row["status"] in ("slower", "new") else None
 
 
-CHANGES: "View[Pair]" = View(
-    "summary",
-    "what changed",
-    lambda pair, request: as_rows(_changes(pair, request)),
-    screen=SCREEN,
-    order=None,
-    drill=follow_finding,
-    notes=lambda pair, request: footing_notes(*pair.sides(request)),
-    uses_measure=True,
+CHANGES: "View[Pair]" = replace(
+    summary_view("what changed", _changes), notes=lambda pair, request: footing_notes(*pair.sides(request))
 )

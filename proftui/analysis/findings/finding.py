@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-SCREEN = ("finding", "stake_us", "evidence")
-
 
 @dataclass(frozen=True)
 class Finding:

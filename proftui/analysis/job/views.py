@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from proftui.analysis.findings.finding import SCREEN, Finding, as_rows
+from proftui.analysis.findings.finding import Finding
 from proftui.analysis.job.straggler import straggler
 from proftui.analysis.job.sums import GROUP, KERNEL, TYPE, lacks_kernels, stacked, sums
 from proftui.analysis.numbers import number, say_share, say_time
 from proftui.analysis.request import Request
 from proftui.analysis.view import Drill, View
-from proftui.analysis.views.summary import follow_finding
+from proftui.analysis.views.summary import summary_view
 
 if TYPE_CHECKING:
     from proftui.analysis.job.ranks import Job
@@ -57,15 +57,7 @@ def _findings(job: "Job", request: Request) -> Iterator[Finding]:
             yield Finding(f"{subject} {say_share(time, span)} of the time.", evidence, mean_ns, view, query)
 
 
-SUMMARY: "View[Job]" = View(
-    "summary",
-    "which rank holds the others up",
-    lambda job, request: as_rows(_findings(job, request)),
-    screen=SCREEN,
-    order=None,
-    drill=follow_finding,
-    uses_measure=True,
-)
+SUMMARY: "View[Job]" = summary_view("which rank holds the others up", _findings)
 RANK: "View[Job]" = View(
     "rank",
     "each rank's compute, communication and idle time",

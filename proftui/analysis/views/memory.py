@@ -14,7 +14,6 @@ from proftui.analysis.view import Drill, Row, View
 from proftui.parsers.links import find_owners, find_runs
 from proftui.parsers.nesting import innermost_at
 from proftui.parsers.sizes import read_sizes
-from proftui.parsers.trace import Kind
 
 OUTSIDE = "(outside operators)"
 
@@ -36,8 +35,7 @@ def _events(profile: Profile) -> pl.DataFrame:
         if profile.trace.about.size_args:
             memory = read_sizes(profile.trace)
         else:
-            is_operator = (profile.ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
-            memory = memory.with_columns(find_owners(innermost_at(spans, memory), spans["parent"], is_operator))
+            memory = memory.with_columns(find_owners(innermost_at(spans, memory), spans, profile.ops))
         memory = memory.with_columns(find_runs(memory, profile.trace.runs))
         if _peaks_are_relative(profile):
             memory = memory.with_columns(allocated=pl.col("bytes").cum_sum().over("device"))

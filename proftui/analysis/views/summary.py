@@ -1,16 +1,16 @@
 """Findings, ranked by the time at stake."""
 
-import polars as pl
+from collections.abc import Callable, Iterable
 
 from proftui.analysis.activity import busy_times
 from proftui.analysis.findings import blocking, device, host, idle, loading
-from proftui.analysis.findings.finding import SCREEN, Finding, as_rows
+from proftui.analysis.findings.finding import Finding, as_rows
 from proftui.analysis.numbers import number, say_share, total
 from proftui.analysis.profile import Profile
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.statistics import statistics
-from proftui.analysis.view import Drill, Row, View
+from proftui.analysis.view import Drill, S, View
 
 _HOST_CHECKS = (host.misplaced_nodes, host.uneven_runs, loading.slow_loading)
 _WORK_CHECKS = (device.pageable_copies, device.fp32_matrix_work, device.work_without_operator)
@@ -23,13 +23,13 @@ _TIMELINE_CHECKS = (
 )
 
 
-def _findings(profile: Profile, request: Request) -> pl.DataFrame:
+def _findings(profile: Profile, request: Request) -> list[Finding]:
     selection = Selection(profile, request)
     checks = [*_HOST_CHECKS]
     if profile.has_work:
         checks += [*_WORK_CHECKS, *(_TIMELINE_CHECKS if profile.is_timed else ())]
     found = [finding for check in checks for finding in check(selection)]
-    return as_rows(sorted(found, key=lambda finding: -(finding.stake_ns or 0)) or [_healthy(selection)])
+    return sorted(found, key=lambda finding: -(finding.stake_ns or 0)) or [_healthy(selection)]
 
 
 def _healthy(selection: Selection) -> Finding:
@@ -59,16 +59,17 @@ def _healthy(selection: Selection) -> Finding:
     return Finding(verdict, " ".join(facts), None, view)
 
 
-def follow_finding(_: object, row: Row) -> Drill:
-    return Drill(row["view"], row["query"], "finding")
+def summary_view(about: str, find: Callable[[S, Request], Iterable[Finding]]) -> View[S]:
+    """The first screen of any subject: its findings in the order given, each leading to its rows."""
+    return View(
+        "summary",
+        about,
+        lambda source, request: as_rows(find(source, request)),
+        screen=("finding", "stake_us", "evidence"),
+        order=None,
+        drill=lambda _, row: Drill(row["view"], row["query"], "finding"),
+        uses_measure=True,
+    )
 
 
-SUMMARY = View(
-    "summary",
-    "what this trace is, where its time went, and why",
-    _findings,
-    screen=SCREEN,
-    order=None,
-    drill=follow_finding,
-    uses_measure=True,
-)
+SUMMARY = summary_view("what this trace is, where its time went, and why", _findings)
