@@ -6,7 +6,7 @@ import polars as pl
 
 from proftui.parsers import nesting, trace
 from proftui.parsers.draft import Draft
-from proftui.parsers.frames import conform, nulls, number_rows, number_values, spread
+from proftui.parsers.frames import conform, nulls, number_rows, number_values, rows_where, spread
 from proftui.parsers.links import find_launches, find_owners, find_runs
 from proftui.parsers.reading import Reading
 from proftui.parsers.screening import screen
@@ -45,7 +45,7 @@ def assemble(draft: Draft, reading: Reading) -> Trace:
     for frame in (spans, work, runs, memory):
         frame.replace_column(frame.get_column_index("start_ns"), frame["start_ns"] - first)
 
-    is_frame = ops["kind"].is_in(FRAME_KINDS).gather(spans["op"])
+    is_frame = ops["kind"].is_in(FRAME_KINDS)[spans["op"]]
     frames = conform(spans, trace.FRAMES).filter(is_frame)
     try:
         spans = _nest(spans.filter(~is_frame), ops, draft)
@@ -89,9 +89,9 @@ def _drop_unused_kernels(work: pl.DataFrame, kernels: pl.DataFrame) -> tuple[pl.
     if work.is_empty():
         return work, kernels.clear()
     same_name, firsts = number_values(kernels["name"])
-    named = firsts.gather(same_name).gather(work["kernel"])
+    named = firsts[same_name][work["kernel"]]
     numbers, used = number_values(named)
-    return work.with_columns(kernel=numbers, calls=work["calls"].fill_null(1)), kernels[named.gather(used)]
+    return work.with_columns(kernel=numbers, calls=work["calls"].fill_null(1)), kernels[named[used]]
 
 
 def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
@@ -103,11 +103,11 @@ def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
     parents = nesting.find_parents(spans, draft.about.truncated_to_ns)
     calls, counted = spans["calls"].fill_null(1), spans["dur_ns"]
     if draft.merges_only_child:
-        merged = _only_children_named_alike(parents, number_values(ops["name"])[0].gather(spans["op"]))
+        merged = _only_children_named_alike(parents, number_values(ops["name"])[0][spans["op"]])
         if len(merged):
             calls, counted = calls.scatter(merged, 0), counted.clone().scatter(merged, 0)
-            orphans = (calls.gather(parents) == 0).arg_true()
-            parents.scatter(orphans, _unmerged(parents.gather(orphans), parents, calls))
+            orphans = rows_where(calls[parents] == 0)
+            parents.scatter(orphans, _unmerged(parents[orphans], parents, calls))
     # Children that cross one another can add up to more than their parent.
     self_ns = (counted - spread(len(spans), parents, counted)).clip(lower_bound=0)
     return spans.with_columns(calls=calls, self_ns=self_ns, parent=parents)
@@ -115,15 +115,15 @@ def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
 
 def _unmerged(rows: pl.Series, parents: pl.Series, calls: pl.Series) -> pl.Series:
     """Each span, or the one that it was merged into, which takes over its children and its work."""
-    return nesting.climb(parents, rows, lambda reached, _: calls.gather(reached) > 0)
+    return nesting.climb(parents, rows, lambda reached, _: calls[reached] > 0)
 
 
 def _only_children_named_alike(parents: pl.Series, names: pl.Series) -> pl.Series:
-    alike = (names.gather(parents) == names).arg_true()
+    alike = rows_where(names[parents] == names)
     if alike.is_empty():
         return alike
-    siblings = parents.filter(parents.is_in(parents.gather(alike).implode()))
-    return alike.filter(parents.gather(alike).is_in(siblings.filter(siblings.is_unique()).implode()))
+    siblings = parents.filter(parents.is_in(parents[alike].implode()))
+    return alike.filter(parents[alike].is_in(siblings.filter(siblings.is_unique()).implode()))
 
 
 def _link(
@@ -136,14 +136,14 @@ def _link(
     launches = spans.select("correlation", "start_ns", "self_ns").with_row_index("launch")
     if is_timer.any():
         timers, launches = (
-            launches.filter(is_timer.gather(spans["op"])),
-            launches.filter(~is_timer.gather(spans["op"])),
+            launches.filter(is_timer[spans["op"]]),
+            launches.filter(~is_timer[spans["op"]]),
         )
         owners = find_owners(find_launches(timers, launches), spans, ops)
         timings = pl.DataFrame({"owner": owners, "dur_ns": timers["self_ns"]}).drop_nulls()
     launch = _unmerged(find_launches(work, launches), spans["parent"], spans["calls"]).alias("launch")
     # A kernel may run after its step has ended, so it belongs to the run that launched it.
-    run = pl.when(launch.is_null()).then(find_runs(work, runs)).otherwise(spans["run"].gather(launch))
+    run = pl.when(launch.is_null()).then(find_runs(work, runs)).otherwise(spans["run"][launch])
     return work.with_columns(launch, find_owners(launch, spans, ops), run=run), timings
 
 
@@ -151,7 +151,7 @@ def _check_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, 
     is_runtime = ops["kind"] == Kind.RUNTIME.value
     if not is_runtime.any():
         return
-    launches = (is_runtime & ops["name"].str.contains(_LAUNCH_CALL)).gather(spans["op"]).arg_true()
+    launches = rows_where((is_runtime & ops["name"].str.contains(_LAUNCH_CALL))[spans["op"]])
     if len(launches) and work.is_empty():
         reading.notices.say(
             f"{len(launches):,} kernel launches were recorded but no GPU events: GPU data is missing, so times are "
@@ -170,8 +170,8 @@ def _check_correlations(spans: pl.DataFrame, threads: pl.DataFrame, work: pl.Dat
     if work.is_empty() or spans.is_empty():
         return
     calls = spans.select("correlation", "thread").filter(pl.col("correlation") != 0)
-    if threads["pid"].gather(calls["thread"].unique()).n_unique() > 1:
-        uses = calls.select("correlation", threads["pid"].gather(calls["thread"])).unique()["correlation"]
+    if threads["pid"][calls["thread"].unique()].n_unique() > 1:
+        uses = calls.select("correlation", threads["pid"][calls["thread"]]).unique()["correlation"]
         if doubtful := int(work["correlation"].is_in(uses.filter(uses.is_duplicated()).implode()).sum()):
             reading.notices.say(
                 f"several processes use the same correlation ids, so {doubtful:,} kernels went to the launch nearest "

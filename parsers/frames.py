@@ -4,6 +4,8 @@ import polars as pl
 
 from proftui.parsers.trace import Columns
 
+_SEARCHABLE = 100_000  # distinct values; past that, a join beats a binary search
+
 
 def conform(frame: pl.DataFrame | None, columns: Columns) -> pl.DataFrame:
     """Exactly these columns, with nulls for any that are missing."""
@@ -26,12 +28,23 @@ def row_numbers(count: int) -> pl.Series:
     return pl.int_range(count, dtype=pl.UInt32, eager=True)
 
 
+def rows_where(mask: pl.Series) -> pl.Series:
+    """What `arg_true` gives, in a tenth of its time."""
+    return row_numbers(len(mask)).filter(mask)
+
+
 def number_values(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Number the distinct values as first seen. Return each row's number, and each number's first row."""
     firsts = values.arg_unique()
     if len(firsts) == len(values):
         return firsts, firsts
-    return values.replace_strict(values.gather(firsts), row_numbers(len(firsts))), firsts
+    distinct, numbers = values[firsts], row_numbers(len(firsts))
+    if not values.dtype.is_unsigned_integer() or values.has_nulls() or len(firsts) > _SEARCHABLE:
+        return values.replace_strict(distinct, numbers), firsts
+    if isinstance(highest := distinct.max(), int) and highest < 4 * len(values):  # few enough for a table of all
+        return pl.zeros(highest + 1, pl.UInt32, eager=True).scatter(distinct, numbers)[values], firsts
+    order = distinct.arg_sort()
+    return order[distinct[order].search_sorted(values)], firsts
 
 
 def number_rows(frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:

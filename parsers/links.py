@@ -30,8 +30,8 @@ def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
 
 def find_owners(launches: pl.Series, spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:
     """The innermost operator around each launch, or else the launch itself."""
-    is_operator = (ops["kind"] == Kind.OPERATOR.value).gather(spans["op"]) & (spans["calls"] > 0)
-    owners = climb(spans["parent"], launches, lambda reached, _: is_operator.gather(reached))
+    is_operator = (ops["kind"] == Kind.OPERATOR.value)[spans["op"]] & (spans["calls"] > 0)
+    owners = climb(spans["parent"], launches, lambda reached, _: is_operator[reached])
     return owners.fill_null(launches).alias("owner")
 
 
@@ -45,7 +45,7 @@ def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
     starts, ends, time = runs["start_ns"], runs["start_ns"] + runs["dur_ns"], events["start_ns"]
     # Of the runs begun so far, the one that lasts longest is the one that may still be going.
     lasting = pl.select(pl.when(ends == ends.cum_max()).then(pl.int_range(len(runs), dtype=pl.UInt32)).forward_fill())
-    run = nulls(1).append(lasting.to_series()).rechunk().gather(starts.search_sorted(time, side="right"))
+    run = nulls(1).append(lasting.to_series()).rechunk()[starts.search_sorted(time, side="right")]
     if "thread" in events.columns and (starts[1:] < ends[:-1]).any():
         own = (
             events.select("thread", "start_ns")
@@ -60,4 +60,4 @@ def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
             .filter(pl.col("start_ns") <= pl.col("end"))
         )
         run.scatter(own["place"], own["run"])
-    return pl.select(run=pl.when(time <= ends.gather(run)).then(run)).to_series()
+    return pl.select(run=pl.when(time <= ends[run]).then(run)).to_series()

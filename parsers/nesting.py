@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from proftui.parsers.cancellation import checkpoint
-from proftui.parsers.frames import nulls, row_numbers
+from proftui.parsers.frames import nulls, row_numbers, rows_where
 
 MAX_DEPTH = 5000
 
@@ -43,17 +43,17 @@ def find_parents(spans: pl.DataFrame, slack_ns: int = 0) -> pl.Series:
     start, dur = _on_one_clock(spans), pl.col("dur_ns")
     ends, needs = spans.select(end=start + dur, need=start + (dur - slack_ns).clip(lower_bound=1)).get_columns()
     enclosed = (ends.cum_max().shift() >= needs).fill_null(False)
-    rows = row_numbers(len(spans)).filter(enclosed)
+    rows = rows_where(enclosed)
     guesses, needs = rows - 1, needs.filter(enclosed)
     parents = nulls(len(spans)).scatter(rows, guesses)
     for _ in range(MAX_DEPTH):
-        missed = ends.gather(guesses) < needs
+        missed = ends[guesses] < needs
         if not missed.any():
             return parents.alias("parent")
         rows, needs, guesses = (
             rows.filter(missed),
             needs.filter(missed),
-            parents.gather(guesses.filter(missed)),
+            parents[guesses.filter(missed)],
         )
         parents.scatter(rows, guesses)
     raise TooDeepError
@@ -72,7 +72,7 @@ def climb(parents: pl.Series, starts: pl.Series, accept: Callable[[pl.Series, pl
             places, reached = places.filter(alive), reached.filter(alive)
         taken = accept(reached, places)
         found.scatter(places.filter(taken), reached.filter(taken))
-        places, reached = places.filter(~taken), parents.gather(reached.filter(~taken))
+        places, reached = places.filter(~taken), parents[reached.filter(~taken)]
     return found
 
 
@@ -91,13 +91,13 @@ def innermost_at(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
     )
     starts = nulls(len(moments)).scatter(latest["place"], latest["span"])
     ends, times = spans["start_ns"] + spans["dur_ns"], moments["start_ns"]
-    return climb(spans["parent"], starts, lambda reached, places: ends.gather(reached) >= times.gather(places))
+    return climb(spans["parent"], starts, lambda reached, places: ends[reached] >= times[places])
 
 
 def sum_down(parents: pl.Series, values: pl.Series) -> pl.Series:
     """For each span, the sum of `values` over it and its ancestors, in log(depth) rounds."""
     while parents.null_count() < len(parents):
         checkpoint()
-        values = values + values.gather(parents).fill_null(0)
-        parents = parents.gather(parents)
+        values = values + values[parents].fill_null(0)
+        parents = parents[parents]
     return values

@@ -100,9 +100,7 @@ class Header:
 def find_headers(lines: pl.Series) -> list[tuple[int, Header]]:
     """Every header, with its place among `lines`."""
     places = (~lines.str.contains(HAS_NUMBER)).arg_true()
-    return [
-        (place, header) for place, line in zip(places, lines.gather(places), strict=True) if (header := Header.of(line))
-    ]
+    return [(place, header) for place, line in zip(places, lines[places], strict=True) if (header := Header.of(line))]
 
 
 def is_text(head: bytes) -> bool:

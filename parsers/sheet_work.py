@@ -69,7 +69,7 @@ def named_devices(table: Table) -> tuple[pl.Series, tuple[Device, ...]]:
     """The device numbers in cells like `Tesla T4 (0)`. Aligned text may have cut the numbers off."""
     cells = table.text("device")
     places, firsts = number_values(cells.fill_null(""))
-    distinct = cells.gather(firsts)
+    distinct = cells[firsts]
     numbers = distinct.str.extract(r"(?:^|\()([0-9]+)\)?$").cast(pl.Int64, strict=False)
     if numbers.null_count() == len(numbers):
         numbers = distinct.rank("dense").cast(pl.Int64) - 1
@@ -79,7 +79,7 @@ def named_devices(table: Table) -> tuple[pl.Series, tuple[Device, ...]]:
             )
     names = distinct.str.replace(r" ?\([0-9]+\)$", "")
     devices = {number: name for number, name in zip(numbers, names, strict=True) if number is not None}
-    return numbers.gather(places), tuple(Device(number, devices[number]) for number in sorted(devices))
+    return numbers[places], tuple(Device(number, devices[number]) for number in sorted(devices))
 
 
 def sizes(table: Table, kilo: int) -> pl.Series:
@@ -109,7 +109,7 @@ def draft_of(
         cause = next((f" ({notice})" for notice in reading.notices), "")
         raise reading.refusal(f"the table lists no kernels{cause}; check that the profiler ran and finished")
     kernel, firsts = number_values(work["name"].to_physical())
-    kernels = work["name"].gather(firsts).cast(pl.String).to_frame()
+    kernels = work["name"][firsts].cast(pl.String).to_frame()
     return Draft(
         about,
         work=work.drop("name").with_columns(kernel=kernel),

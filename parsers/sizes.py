@@ -21,7 +21,7 @@ def read_sizes(trace: Trace) -> pl.DataFrame:
     rows = probe.events(Fields(numbers=trace.about.size_args, shuffled=True)).rows
     spans = trace.spans.with_row_index("owner").join(rows, "offset", maintain_order="left").drop_nulls("bytes")
     devices = trace.ops["provider"].str.strip_suffix("ExecutionProvider").str.to_lowercase().fill_null("unknown")
-    device = devices.cast(pl.Categorical).gather(spans["op"]).alias("device")
+    device = devices.cast(pl.Categorical)[spans["op"]].alias("device")
     return spans.select(device, "thread", "start_ns", "bytes", "allocated", "owner").sort(
         "start_ns", maintain_order=True
     )

@@ -22,7 +22,7 @@ def with_track_names(kinds: pl.DataFrame) -> pl.DataFrame:
 def kinds_in_use(rows: pl.DataFrame, kinds: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     """Each row's op, and the table of ops: the kinds that `rows` have."""
     numbers, firsts = number_values(rows["kind"])
-    return numbers.alias("op"), kinds[rows["kind"].gather(firsts)]
+    return numbers.alias("op"), kinds[rows["kind"][firsts]]
 
 
 def integer_in(text: pl.Expr, pattern: str = r"^(-?\d+)$") -> pl.Expr:

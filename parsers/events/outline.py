@@ -19,12 +19,13 @@ Span = tuple[int, int]
 
 
 class Verdict(IntEnum):
-    FLOW = 0
-    EVENT = 1
+    UNPROVED = 0
+    FLOW = 1
+    EVENT = 2
 
 
 class Outline(NamedTuple):
-    row: list[int | None]
+    row: list[int]
     """The facts, then room for the slots."""
     slots: list[tuple[int, int, int, int, int]]
     """The column; then for the start and the end, how many other bytes and how many numbers come before."""
@@ -42,6 +43,7 @@ class Outliner:
         self.slots = ["ts_ns", "dur_ns", *fields.number_columns]
         """The numbers, and `kind0`, `inputs0`, ...: the runs of text with each facet's digits."""
         self.slots += [f"{facet}{run}" for facet, runs in FACETS.items() for run in range(runs)]
+        self.slots_in_use: set[str] = set()
         self._columns = {slot: len(self.facts) + 2 * place for place, slot in enumerate(self.slots)}
 
     def outline(self, text: bytes, count_numbers: bool) -> Outline | None:
@@ -51,7 +53,7 @@ class Outliner:
         members, args = found.members, found.args
         if (faults := frozenset(found.faults)) not in self.fault_sets:
             self.fault_sets.append(faults)
-        row: list[int | None] = [None] * (len(self.facts) + 2 * len(self.slots))
+        row = [0] * (len(self.facts) + 2 * len(self.slots))
         is_flow = text[slice(*members[b"ph"])] in _FLOWS
         row[:2] = int(Verdict.FLOW if is_flow else Verdict.EVENT), self.fault_sets.index(faults)
         if is_flow:
@@ -85,6 +87,7 @@ class Outliner:
             spans.update((f"{facet}{place}", run) for place, run in enumerate(runs))
 
         slots = []
+        self.slots_in_use.update(spans)
         for slot, (start, end) in spans.items():
             first, last = (text.count(b"1", 0, start), text.count(b"1", 0, end)) if count_numbers else (0, 0)
             slots.append((self._columns[slot], start - first, first, end - last, last))

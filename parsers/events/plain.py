@@ -141,8 +141,8 @@ class PlainReader:
             texts = dict(zip(fields.numbers, map(_texts, numbers), strict=True))
             self._outcome.frames.append(
                 pl.DataFrame().select(
-                    kind=pl.Series(kind, dtype=pl.UInt64),
-                    inputs=pl.Series(inputs, dtype=pl.UInt64),
+                    kind=pl.Series(kind, dtype=pl.UInt32),
+                    inputs=pl.Series(inputs, dtype=pl.UInt32),
                     offset=pl.Series(offset, dtype=pl.Int64),
                     ts_ns=cast_time(_texts(ts)),
                     dur_ns=cast_time(_texts(dur)),

@@ -1,9 +1,11 @@
 """Read a Chrome trace's events block by block, on several threads."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
 from itertools import chain
 from typing import Any
 
@@ -75,16 +77,37 @@ def read_event(source: Source, offset: int) -> Event | None:
 
 def _read_ahead(
     blocks: Iterator[Block], read: Callable[[Block], Outcome], reading: Reading
-) -> Generator[tuple[Block, Callable[[], Outcome], float], None, None]:
-    """Each block in order, with a way to get its outcome and the share of the file that it completes."""
-    queue: deque[tuple[Block, Future[Outcome], float]] = deque()
-    pool = ThreadPoolExecutor(reading.jobs, "proftui-read")
+) -> Generator[tuple[Block, Outcome | None, float], None, None]:
+    """Each block in order, with its outcome and the share of the file that it completes.
+
+    The threads take turns to fetch a block, so that each has its own in its core's cache.
+    """
+
+    def fetch_and_read(turn: threading.Event, next_turn: threading.Event) -> tuple[Block, Outcome | None, float] | None:
+        turn.wait()
+        try:
+            block, share = next(blocks, None), reading.share_read
+        finally:
+            next_turn.set()
+        if block is None:
+            return None
+        try:
+            return block, read(block), share
+        except lenient.TooDeepError:  # perhaps only because it starts inside a string
+            return block, None, share
+
+    queue: deque[Future[tuple[Block, Outcome | None, float] | None]] = deque()
+    pool, turn = ThreadPoolExecutor(reading.jobs, "proftui-read"), threading.Event()
+    turn.set()
     try:
-        for block in blocks:
-            queue.append((block, pool.submit(read, block), reading.share_read))
-            while len(queue) > (0 if block.is_last else reading.jobs):
-                ready, future, share = queue.popleft()
-                yield ready, future.result, share
+        while True:
+            while len(queue) < 2 * reading.jobs:
+                next_turn = threading.Event()
+                queue.append(pool.submit(copy_context().run, fetch_and_read, turn, next_turn))
+                turn = next_turn
+            if (result := queue.popleft().result()) is None:
+                return
+            yield result
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -99,15 +122,14 @@ class _Collector:
         self.unfinished: Block | None = None
         self.tail: bytes | None = None
 
-    def take(self, block: Block, result: Callable[[], Outcome]) -> None:
+    def take(self, block: Block, outcome: Outcome | None) -> None:
         if self.tail is not None:
             self.tail += block.data[: max(0, MAX_EVENT_BYTES - len(self.tail))]
             return
         if self.unfinished:
             block = Block(self.unfinished.offset, self.unfinished.data + block.data, block.is_last)
             outcome = self._read(block)
-        else:
-            outcome = result()
+        outcome = outcome or self._read(block)
         for position, message, count in sorted(outcome.faults):
             self._reading.notices.count(message, count, at_byte(block.offset + position))
         if outcome.frames:
@@ -128,7 +150,7 @@ class _Collector:
     def rows(self, fields: Fields) -> pl.DataFrame:
         numbers = dict.fromkeys(("offset", "ts_ns", "dur_ns", *fields.number_columns), pl.Int64)
         frames, self._frames = self._frames, []
-        return pl.concat(frames) if frames else pl.DataFrame(schema={"kind": pl.UInt64, "inputs": pl.UInt64, **numbers})
+        return pl.concat(frames) if frames else pl.DataFrame(schema={"kind": pl.UInt32, "inputs": pl.UInt32, **numbers})
 
 
 def _header(reading: Reading, layout: Layout, collector: _Collector) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from functools import cached_property
 import polars as pl
 
 from proftui.parsers.events.layout import Layout
-from proftui.parsers.events.shapes import Shapes, byte_values, cut_up, mask
+from proftui.parsers.events.shapes import Shapes
 from proftui.parsers.events.table import Fields, cast_number
 
 _ARGS = b'"args"'
@@ -43,14 +43,10 @@ class ArgsSearch:
         args_come_last = all(list(event)[-1:] == ["args"] for event in layout.sample)
         return cls(fields, layout.colon) if fields.shuffled and args_come_last else None
 
-    def describe(self, pieces: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
+    def describe(self, pieces: pl.DataFrame, masked: pl.Series, shapes: Shapes) -> pl.DataFrame:
         """The pieces with their heads' descriptions, and the searched values folded in."""
-        pieces = pieces.with_columns_seq(text=pl.col("raw").bin.slice("start", "size")).with_columns_seq(self._head)
-        size = pieces["head"]  # 0 where the rest is not proved, which is no head's size
-        joined = pl.Series(
-            [b"".join(pieces.select_seq(pl.col("raw").bin.slice("start", "head")).to_series().to_list())]
-        )
-        heads = cut_up(mask(byte_values(joined)), size.cum_sum() - size, size)
+        sizes = _as_text(pieces["text"]).str.find(self._sound_args).fill_null(0)  # 0 is no head's size
+        heads = pl.select(pl.lit(masked).bin.head(pl.lit(sizes))).to_series()
         pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}"))
         keys = [key for key in self._needles if key not in self.fields.only or pieces[f"only {key}"].max()]
         pieces = pieces.with_columns_seq(self._place(key) for key in keys)
@@ -61,10 +57,9 @@ class ArgsSearch:
             if key in self.fields.numbers:
                 results[self.fields.numbers[key]] = cast_number(self._value(key).cast(pl.String, strict=False))
             else:
-                hashed = pl.when(pl.col(key).is_not_null()).then(self._value(key).hash(seed)).otherwise(0)
                 facet = "inputs" if key in self.fields.inputs else "kind"
-                results[facet] = results[facet].cast(pl.UInt64) ^ hashed
-        return pieces.with_columns_seq(**results).drop("text", *(key for key in keys if key not in results))
+                results[facet] = results[facet].cast(pl.UInt64) ^ self._value(key).hash(seed)
+        return pieces.with_columns_seq(**results).drop(key for key in keys if key not in results)
 
     @cached_property
     def _needles(self) -> dict[str, bytes]:
@@ -75,20 +70,26 @@ class ArgsSearch:
         }
 
     @cached_property
-    def _head(self) -> pl.Expr:
-        """Where sound `args` begin. Anchored at its end, the pattern is matched backwards, in one pass."""
+    def _sound_args(self) -> str:
+        """Anchored at its end, the pattern is matched backwards, in one pass."""
         args = _object_of(_VALUE, self.colon.decode())
-        pattern = rf'"args"{_SPACE}:{_SPACE}{args}{_SPACE}\}}[ \t\r\n,]*$'
-        return pl.col("text").cast(pl.String, strict=False).str.find(pattern).fill_null(0).cast(pl.Int32).alias("head")
+        return rf'"args"{_SPACE}:{_SPACE}{args}{_SPACE}\}}[ \t\r\n,]*$'
 
     def _place(self, key: str) -> pl.Expr:
         """Where in its piece the key's value starts."""
         needle = self._needles[key]
-        return (pl.col("text").bin.find(needle).cast(pl.Int32) + len(needle)).alias(key)
+        return (pl.col("text").bin.find(needle) + len(needle)).alias(key)
 
     def _value(self, key: str) -> pl.Expr:
         """Text that covers the key's value. To cover more than that costs only time."""
-        start, room = pl.col("start") + pl.col(key), pl.col("size") - pl.col(key)
+        text, start = pl.col("text"), pl.col(key)
         closing, likely = (b"}]", _LIKELY_LIST) if key in self.fields.inputs else (b'"', _LIKELY_STRING)
-        end = pl.col("raw").bin.slice(start, likely).bin.find(closing)
-        return pl.col("raw").bin.slice(start, end.cast(pl.Int32).fill_null(room))
+        return text.bin.slice(start, text.bin.slice(start, likely).bin.find(closing).fill_null(text.bin.size()))
+
+
+def _as_text(pieces: pl.Series) -> pl.Series:
+    """Null where a piece is not UTF-8."""
+    try:
+        return pieces.cast(pl.String)
+    except pl.exceptions.ComputeError:  # even a lax cast fails
+        return pl.Series([piece.decode() if piece.isascii() else None for piece in pieces], dtype=pl.String)

@@ -10,6 +10,8 @@ from typing import Any
 import orjson
 import polars as pl
 
+from proftui.parsers.frames import number_values
+
 Event = dict[str, Any]
 _REMEMBERED = 50_000
 KIND_KEYS = ("ph", "cat", "name", "pid", "tid")
@@ -53,7 +55,7 @@ class Events:
     def where(self, condition: pl.Expr, **columns: pl.Expr) -> pl.DataFrame:
         """The rows whose kind meets `condition`, with further `columns` worked out from their kinds."""
         wanted = self.kinds.with_columns(_wanted=condition.fill_null(False))["_wanted"]
-        rows = self.rows.filter(wanted.gather(self.rows["kind"])) if wanted.any() else self.rows.clear()
+        rows = self.rows.filter(wanted[self.rows["kind"]]) if wanted.any() else self.rows.clear()
         if not columns:
             return rows
         return rows.hstack(self.kinds.with_columns(**columns).select(*columns)[rows["kind"]])
@@ -69,17 +71,12 @@ def cast_number(text: pl.Expr) -> pl.Expr:
 
 
 class Catalogue:
-    """The distinct value lists of one table, such as the kinds.
-
-    While reading, an event carries a key: the entry's number from the plain reader, or a hash of its
-    text from the fast one. `finish` turns keys into row numbers.
-    """
+    """The distinct value lists of one table, such as the kinds, numbered as the threads happen to meet them."""
 
     def __init__(self, columns: list[str]) -> None:
         self._columns = columns
         self._numbers: dict[bytes, int] = {}
         self._lock = threading.Lock()
-        self.hashes: dict[int, int] = {}
 
     def number(self, values: list[Any]) -> int:
         try:
@@ -91,19 +88,16 @@ class Catalogue:
                 number = self._numbers.setdefault(entry, len(self._numbers))
         return number
 
-    def finish(self, keys: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
-        """Each key's row, and the table in order of first use, whichever thread met an entry first."""
-        distinct = keys.unique(maintain_order=True)
-        rows: dict[int, int] = {}
-        row_of_key = [rows.setdefault(self.hashes.get(key, key), len(rows)) for key in distinct.to_list()]
+    def finish(self, numbers: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
+        """Each event's row, and the table in order of first use, whichever thread met an entry first."""
+        rows, firsts = number_values(numbers)
         entries = list(self._numbers)
-        values = zip(*(orjson.loads(entries[number]) for number in rows), strict=True)
+        values = zip(*orjson.loads(b"[%b]" % b",".join(entries[n] for n in numbers[firsts].to_list())), strict=True)
         columns: dict[str, pl.Series] = {}
         for name in self._columns:
             column = pl.Series(name, [_as_text(value) for value in next(values, ())], pl.String)
             columns[name] = columns[name].fill_null(column) if name in columns else column
-        numbered = keys.replace_strict(distinct, pl.Series(row_of_key, dtype=pl.UInt32), return_dtype=pl.UInt32)
-        return numbered.cast(pl.UInt32), pl.DataFrame(columns)
+        return rows.alias(numbers.name), pl.DataFrame(columns)
 
 
 def _as_text(value: Any) -> str | None:

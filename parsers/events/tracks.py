@@ -19,7 +19,7 @@ def number_threads(kinds: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
 def number_ops(rows: pl.DataFrame, events: Events) -> tuple[pl.Series, pl.DataFrame]:
     """Each row's op, and the table of ops: every pairing of a kind with inputs that occurs."""
     numbers, firsts = number_values(rows["kind"].cast(pl.UInt64) * max(len(events.inputs), 1) + rows["inputs"])
-    ops = events.kinds[rows["kind"].gather(firsts)]
+    ops = events.kinds[rows["kind"][firsts]]
     if events.inputs.width:
-        ops = ops.hstack(events.inputs[rows["inputs"].gather(firsts)])
+        ops = ops.hstack(events.inputs[rows["inputs"][firsts]])
     return numbers.alias("op"), ops

@@ -64,8 +64,8 @@ def _correlate(spans: pl.DataFrame, ops: pl.DataFrame, notices: Notices) -> pl.D
     if not is_timer.any():
         return spans
     marked = spans.select(
-        call=pl.when(~is_timer.gather(spans["op"])).then(pl.int_range(1, pl.len() + 1)),
-        name=number_values(ops["name"].hash())[0].gather(spans["op"]),
+        call=pl.when(~is_timer[spans["op"]]).then(pl.int_range(1, pl.len() + 1)),
+        name=number_values(ops["name"].hash())[0][spans["op"]],
     )
     correlation = marked.select(pl.col("call").forward_fill().over("name")).to_series()
     if len(alone := spans["offset"].filter(correlation.is_null())):

@@ -49,7 +49,7 @@ def parse(probe: Probe) -> Draft:
     kind = pl.when(phase.is_in(_ASYNC_BEGINS)).then(pl.lit(Kind.ASYNC.value))
     return Draft(
         About("Chrome trace"),
-        spans=spans.select("offset", "dur_ns", op, start_ns="ts_ns", thread=thread.gather(spans["kind"])),
+        spans=spans.select("offset", "dur_ns", op, start_ns="ts_ns", thread=thread[spans["kind"]]),
         ops=ops.select("name", kind=kind),
         threads=threads,
     )

@@ -128,7 +128,7 @@ def _work(events: Events) -> pl.DataFrame:
 def _warn(events: Events, notices: Notices) -> None:
     is_timed = pl.col("ph") == "X"
     counts = events.rows["kind"].value_counts()
-    if (count := counts["count"].filter((events.kinds["ph"] != "M").gather(counts["kind"])).sum()) in _EVENT_CAPS:
+    if (count := counts["count"].filter((events.kinds["ph"] != "M")[counts["kind"]]).sum()) in _EVENT_CAPS:
         notices.say(f"the export stopped at its cap of {count:,} events, so the end is missing; profile fewer steps")
     unread = events.kinds.filter(is_timed, pl.col("device").is_not_null(), ~pl.col("is_work").any().over("pid"))
     if len(processes := unread["process_name"].unique(maintain_order=True)):

@@ -82,7 +82,7 @@ def parse(probe: Probe) -> Draft:
     host = events.where(role.is_in([kind.value for kind in Kind]))
     op, ops = number_ops(host, events)
     is_step = name.str.starts_with(_STEP) & (role == Kind.ANNOTATION.value)
-    spans = host.select("offset", "dur_ns", "correlation", op, start_ns="ts_ns", thread=thread.gather(host["kind"]))
+    spans = host.select("offset", "dur_ns", "correlation", op, start_ns="ts_ns", thread=thread[host["kind"]])
     work = events.where(
         role.is_in([_KERNEL, _COPY]),
         device=pl.coalesce(pl.col("device", "pid").str.extract(r"(-?\d+)").cast(pl.Int64, strict=False)),

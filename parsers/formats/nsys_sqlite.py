@@ -174,7 +174,7 @@ def _number_threads(database: Database, global_ids: pl.Series, strings: pl.DataF
     thread, firsts = number_values(global_ids.fill_null(0))
     labels = _integers(database, "ThreadNames", global_id="globalTid", label="nameId")
     threads = (
-        global_ids.gather(firsts)
+        global_ids[firsts]
         .to_frame()
         .join(labels.unique("global_id", keep="last"), "global_id", "left", maintain_order="left")
     )

@@ -95,7 +95,7 @@ def _kernels(events: Events, nodes: pl.DataFrame, ops: pl.DataFrame) -> pl.DataF
     correlation = nulls(len(work), pl.Int64)
     for key in ("name", "op_type"):
         if work[key].null_count() < len(work):
-            launches = nodes.select("offset", ops[key].gather(nodes["op"]), correlation="offset")
+            launches = nodes.select("offset", ops[key][nodes["op"]], correlation="offset")
             found = work.select("offset", key).join_asof(launches, on="offset", by=key, check_sortedness=False)
             correlation = correlation.fill_null(found["correlation"])
     return work.select("offset", "dur_ns", "stream", kernel="kind", start_ns="ts_ns", device=0, correlation=correlation)

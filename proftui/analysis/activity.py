@@ -28,7 +28,7 @@ def _busy_times(selection: Selection) -> pl.DataFrame:
         "device",
         "start_ns",
         "dur_ns",
-        nature=profile.kernels["nature"].cast(pl.Categorical).gather(profile.work["kernel"]),
+        nature=profile.kernels["nature"].cast(pl.Categorical)[profile.work["kernel"]],
         in_scope=True if scope.work_mask is None else scope.work_mask,
         selected=True if selection.work_mask is None else selection.work_mask,
     )
@@ -68,10 +68,10 @@ def gaps(selection: Selection) -> pl.DataFrame:
     # A gap has a start and a duration of its own; all else is asked of the work that ends it.
     following = selection.of(query.without("d", "time")).work_mask
     if following is not None:
-        found = found.filter(following.gather(found["next"]))
+        found = found.filter(following[found["next"]])
     in_runs = selection.of(query.only("run")).work_mask
     if in_runs is not None:  # the time before a scope's first kernel is outside its span
-        found = found.filter(in_runs.gather(found["previous"]))
+        found = found.filter(in_runs[found["previous"]])
     for clause in query.clauses("d", "time"):
         found = found.filter(number_matches(clause, found["dur_ns" if clause.key == "d" else "start_ns"]))
     return found

@@ -6,7 +6,7 @@ from proftui.analysis.matching import both, keep, op_mask, through
 from proftui.analysis.profile import KERNEL, Profile
 from proftui.analysis.query import OP_KEYS, Query
 from proftui.analysis.selection import Selection
-from proftui.parsers.frames import conform, nulls, row_numbers, spread
+from proftui.parsers.frames import conform, nulls, rows_where, spread
 from proftui.parsers.links import find_runs
 from proftui.parsers.nesting import climb, find_parents, in_nesting_order, sum_down
 from proftui.parsers.trace import FRAME_KINDS, Columns, Kind
@@ -53,11 +53,11 @@ def _nested(profile: Profile, hidden: Query) -> tuple[pl.DataFrame, pl.Series]:
     """Spans and frames as one forest, with each event's path; and where each span went."""
     trace, ops = profile.trace, profile.ops
     spans = profile.spans.with_row_index("span")
-    is_host = (ops["kind"] != KERNEL).gather(spans["op"])
+    is_host = (ops["kind"] != KERNEL)[spans["op"]]
     frames = keep(trace.frames, through(op_mask(hidden, ops), trace.frames["op"]))
     events = conform(spans.filter(profile.listed & is_host), _EVENTS)
     if profile.is_timed:
-        is_async = (ops["kind"] == Kind.ASYNC.value).gather(frames["op"])  # these cross threads, so get a lane
+        is_async = (ops["kind"] == Kind.ASYNC.value)[frames["op"]]  # these cross threads, so get a lane
         frames = frames.with_columns(find_runs(frames, trace.runs), calls=1)
         frames = frames.with_columns(pl.when(~is_async).then("thread").otherwise(len(trace.threads)))
         events = pl.concat([conform(frames, _EVENTS), events])
@@ -66,22 +66,22 @@ def _nested(profile: Profile, hidden: Query) -> tuple[pl.DataFrame, pl.Series]:
     parents = events["parent"]
     depth = sum_down(parents, pl.ones(len(events), pl.UInt32, eager=True)) - 1
     # A sum of hashes, each of a name at its depth, stands for the whole path.
-    label = ops.select("name", "kind").hash_rows().gather(events["op"])
+    label = ops.select("name", "kind").hash_rows()[events["op"]]
     path = sum_down(parents, pl.DataFrame([label.alias("label"), depth.alias("depth")]).hash_rows())
     self_ns = (events["dur_ns"] - spread(len(events), parents, events["dur_ns"])).clip(lower_bound=0)
-    events = events.with_columns(path=path, above=path.gather(parents), depth=depth, self_ns=self_ns)
+    events = events.with_columns(path=path, above=path[parents], depth=depth, self_ns=self_ns)
     is_span = events["span"].is_not_null()
-    return events, nulls(len(spans)).scatter(events["span"].filter(is_span), row_numbers(len(events)).filter(is_span))
+    return events, nulls(len(spans)).scatter(events["span"].filter(is_span), rows_where(is_span))
 
 
 def _picked(selection: Selection, events: pl.DataFrame) -> pl.Series:
     """Frames can be picked by name and scope. Under any other clause they only lead to what it picks."""
     plain = both(through(selection.ops, events["op"]), selection.in_scope(events))
-    is_frame = selection.profile.ops["kind"].is_in(FRAME_KINDS).gather(events["op"])
+    is_frame = selection.profile.ops["kind"].is_in(FRAME_KINDS)[events["op"]]
     frames = is_frame if plain is None else is_frame & plain
     if any(not clause.excludes for clause in selection.query.without(*OP_KEYS, "run", "time", "rank").clauses()):
         frames = frames & False
-    return frames | selection.executions.gather(events["span"]).fill_null(False)
+    return frames | selection.executions[events["span"]].fill_null(False)
 
 
 def _device_leaves(selection: Selection, events: pl.DataFrame, place_of_span: pl.Series) -> pl.DataFrame:
@@ -91,24 +91,24 @@ def _device_leaves(selection: Selection, events: pl.DataFrame, place_of_span: pl
         work = profile.work.select(
             "calls",
             "dur_ns",
-            name=profile.kernels["short_name"].gather(profile.work["kernel"]),
-            place=place_of_span.gather(profile.work["launch"]).fill_null(place_of_span.gather(profile.work["owner"])),
+            name=profile.kernels["short_name"][profile.work["kernel"]],
+            place=place_of_span[profile.work["launch"]].fill_null(place_of_span[profile.work["owner"]]),
         )
         shown = selection.work_mask
         unshown = work.clear() if shown is None else keep(work, both(~shown, selection.counted_work))
         parts = [keep(work, shown)]
     else:
         timings = profile.trace.timings
-        unshown, parts = timings.with_columns(place=place_of_span.gather(timings["owner"])), []
-    holder = climb(events["parent"], unshown["place"], lambda reached, _: events["picked"].gather(reached))
+        unshown, parts = timings.with_columns(place=place_of_span[timings["owner"]]), []
+    holder = climb(events["parent"], unshown["place"], lambda reached, _: events["picked"][reached])
     nameless = unshown.select(calls=pl.lit(0, pl.UInt32), dur_ns="dur_ns", name=pl.lit(None, pl.String), place=holder)
     work = pl.concat([*parts, nameless.drop_nulls("place")])
     leaves = work.select(
         "calls",
         "dur_ns",
         "name",
-        above=events["path"].gather(work["place"]),
-        depth=(events["depth"].gather(work["place"]) + 1).fill_null(0),
+        above=events["path"][work["place"]],
+        depth=(events["depth"][work["place"]] + 1).fill_null(0),
     )
     leaves = leaves.group_by("above", "name", "depth").agg(
         count=pl.col("calls").cast(pl.Int64).sum(), device_ns=pl.col("dur_ns").sum()

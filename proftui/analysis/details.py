@@ -132,7 +132,7 @@ def _messages(args: Event) -> Pairs:
 def _shapes(profile: Profile, calls: pl.DataFrame) -> Pairs:
     """Only where a row mixes shapes; otherwise its own column has them."""
     ops = calls["op"].value_counts()
-    used = ops.group_by(profile.ops["shapes"].gather(ops["op"])).agg(pl.col("count").sum()).drop_nulls()
+    used = ops.group_by(profile.ops["shapes"][ops["op"]]).agg(pl.col("count").sum()).drop_nulls()
     rows = used.sort("count", "shapes", descending=True).select(brief_shapes(pl.col("shapes")), "count").head(4).rows()
     return [(f"{count:,} calls on", shapes) for shapes, count in rows if shapes] if len(used) > 1 else []
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from proftui.analysis.profile import Profile
-from proftui.parsers.frames import nulls
+from proftui.parsers.frames import nulls, rows_where
 from proftui.parsers.nesting import climb, find_parents, in_nesting_order, innermost_at
 from proftui.parsers.trace import Kind
 
@@ -64,12 +64,12 @@ def _host_during(profile: Profile, found: pl.DataFrame) -> pl.Series:
         for gaps in (found, on_main_thread):
             unexplained = host.is_null() & (found["dur_ns"] >= shortest_ns)
             if unexplained.any():
-                ops = spans["op"].gather(_covering(spans, gaps.filter(unexplained)))
-                host.scatter(unexplained.arg_true(), profile.ops["name"].gather(ops).replace("ProfilerStep*", None))
+                ops = spans["op"][_covering(spans, gaps.filter(unexplained))]
+                host.scatter(rows_where(unexplained), profile.ops["name"][ops].replace("ProfilerStep*", None))
 
     look_in(trace.spans, 0)
     # Python frames are many, and worth nesting only for the long gaps.
-    is_synchronous = (profile.ops["kind"] != Kind.ASYNC.value).gather(trace.frames["op"])
+    is_synchronous = (profile.ops["kind"] != Kind.ASYNC.value)[trace.frames["op"]]
     frames = trace.frames.filter(is_synchronous & (trace.frames["dur_ns"] >= LONG_GAP_NS // 2))
     if len(frames):
         frames = in_nesting_order(frames)

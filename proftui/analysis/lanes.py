@@ -12,7 +12,7 @@ import polars as pl
 
 from proftui.analysis.profile import Profile
 from proftui.analysis.selection import Selection
-from proftui.parsers.frames import nulls, row_numbers
+from proftui.parsers.frames import nulls, row_numbers, rows_where
 from proftui.parsers.nesting import sum_down
 from proftui.parsers.trace import Kind
 
@@ -116,16 +116,16 @@ class Lanes:
         launched = (
             profile.work.select(
                 "dur_ns",
-                type=ops["type"].gather(profile.spans["op"].gather(profile.work["owner"])),
+                type=ops["type"][profile.spans["op"][profile.work["owner"]]],
                 kernel="kernel",
             )
             .group_by("type", "kernel")
             .agg(pl.col("dur_ns").sum())
         )
         main = launched.group_by("type").agg(pl.col("kernel").sort_by("dur_ns", "kernel").last())
-        kernel = nulls(len(ops)).scatter(main["type"], main["kernel"]).gather(ops["type"])
+        kernel = nulls(len(ops)).scatter(main["type"], main["kernel"])[ops["type"]]
         own = pl.when(pl.col("kind") == Kind.OPERATOR.value, not profile.has_work).then("op_type")
-        return ops.select(pl.coalesce(profile.kernels["group"].gather(kernel), own)).to_series()
+        return ops.select(pl.coalesce(profile.kernels["group"][kernel], own)).to_series()
 
     def mark(self, place: int) -> Mark:
         row, start, look, lane, end = self._events.row(place)
@@ -146,7 +146,7 @@ class Lanes:
                 first, stop = lanes[0].first, lanes[-1].stop
                 own = row_numbers(stop - first) + first
                 if mask is not None:
-                    places.append(own.filter(mask.gather(self._events["row"][first:stop])))
+                    places.append(own.filter(mask[self._events["row"][first:stop]]))
                 elif table != "run":
                     places.append(own)
         return pl.concat(places, rechunk=True)
@@ -159,7 +159,7 @@ class Lanes:
         """The longest of these events, from `table` if there is any."""
         events = self._events.with_row_index("place")
         events = events if places is None else events[places]
-        wanted = pl.Series([lane.table == table for lane in self.lanes], dtype=pl.Boolean).gather(events["lane"])
+        wanted = pl.Series([lane.table == table for lane in self.lanes], dtype=pl.Boolean)[events["lane"]]
         events = events.filter(wanted) if wanted.any() else events
         best = (events["end_ns"] - events["start_ns"]).arg_max()
         return None if best is None else self.mark(events["place"][best])
@@ -175,7 +175,7 @@ class Lanes:
         lanes = [lane for lane in self.lanes if lane.table == self.lanes[mark.lane].table]
         own = places.filter((places >= lanes[0].first) & (places < lanes[-1].stop))
         own = own if len(own) else places
-        distance = (self._events["start_ns"].gather(own) - mark.start_ns) * step
+        distance = (self._events["start_ns"][own] - mark.start_ns) * step
         ahead = (distance > 0) | ((distance == 0) & ((own.cast(pl.Int64) - mark.place) * step > 0))
         best = distance.filter(ahead).arg_min()
         return None if best is None else self.mark(own.filter(ahead)[best])
@@ -187,15 +187,15 @@ class Lanes:
             launch = work["launch"][mark.row]
             return None if launch is None else self._find("span", launch)
         if self.lanes[mark.lane].table == "run":
-            rows = (work["run"] == mark.row).arg_true()
+            rows = rows_where(work["run"] == mark.row)
         else:
             launches = spans.select("thread", "start_ns")[work["launch"]]
             inside = launches["start_ns"].is_between(mark.start_ns, mark.end_ns, "left") | (work["launch"] == mark.row)
-            rows = (inside & (launches["thread"] == spans["thread"][mark.row])).arg_true()
-        return self._find("work", rows[work["start_ns"].gather(rows).arg_min() or 0]) if len(rows) else None
+            rows = rows_where(inside & (launches["thread"] == spans["thread"][mark.row]))
+        return self._find("work", rows[work["start_ns"][rows].arg_min() or 0]) if len(rows) else None
 
     def _find(self, table: Table, row: int) -> Mark | None:
-        places = (self._events["row"] == row).arg_true()
+        places = rows_where(self._events["row"] == row)
         return next((m for m in map(self.mark, places) if self.lanes[m.lane].table == table), None)
 
     def cells(
@@ -226,9 +226,7 @@ class Lanes:
             .when(reaching(first - 1, grid["left"]))
             .then(first - 1)
         ).to_series()
-        begun = (self._time_before.gather(stop) - self._time_before.gather(first)) / (
-            grid["right"] - grid["left"]
-        ).clip(1)
+        begun = (self._time_before[stop] - self._time_before[first]) / (grid["right"] - grid["left"]).clip(1)
         filled = pl.select(pl.when(at_middle & (stop - first <= 1)).then(1.0).otherwise(begun.clip(0, 1))).to_series()
         is_picked = place.is_not_null()
         if picked is not None:
@@ -237,7 +235,7 @@ class Lanes:
             begins = self._first_from(picked, first)
             takes_over = ~is_picked & (begins < stop)
             place, is_picked = begins.zip_with(takes_over, place), is_picked | takes_over
-        looks = self._looks[self._events["look"].gather(place)]
+        looks = self._looks[self._events["look"][place]]
         flat = list(
             map(
                 Cell,
@@ -249,8 +247,8 @@ class Lanes:
     def _first_from(self, picked: pl.Series, places: pl.Series) -> pl.Series:
         """The first picked place at or after each of `places`, or else the end. It copies nothing of `picked`."""
         at = picked.search_sorted(places.cast(picked.dtype))
-        at = at.scatter((at == len(picked)).arg_true(), None)
-        return picked.gather(at).cast(pl.Int64).fill_null(len(self._events))
+        at = at.scatter(rows_where(at == len(picked)), None)
+        return picked[at].cast(pl.Int64).fill_null(len(self._events))
 
 
 def _sums_before(values: pl.Series) -> pl.Series:

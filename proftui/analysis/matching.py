@@ -41,7 +41,7 @@ def keep(frame: pl.DataFrame, mask: Mask) -> pl.DataFrame:
 
 def through(mask: Mask, rows: pl.Series) -> Mask:
     """A mask over a table, carried to the events that point into it."""
-    return None if mask is None else mask.gather(rows)
+    return None if mask is None else mask[rows]
 
 
 def text_matches(clause: Clause, *columns: pl.Series) -> pl.Series:

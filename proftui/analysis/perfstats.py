@@ -21,7 +21,7 @@ _DURATION = ((pl.col("dur_ns") + 500) // 1000).alias("duration")
 def _nodes(selection: Selection) -> pl.DataFrame:
     """The selected operators' executions, in the file's order."""
     ops, calls = selection.profile.ops, selection.calls("op", "dur_ns", "calls", "offset", "parent")
-    is_node = ops["kind"].is_in([Kind.OPERATOR.value, KERNEL]).gather(calls["op"])
+    is_node = ops["kind"].is_in([Kind.OPERATOR.value, KERNEL])[calls["op"]]
     calls = calls.filter(is_node, pl.col("dur_ns").is_not_null()).sort("offset", maintain_order=True)
     return calls.hstack(ops.select("name", "op_type", "provider")[calls["op"]])
 
@@ -64,8 +64,8 @@ def _raw(profile: Profile, request: Request) -> pl.DataFrame:
 
 def _notes(profile: Profile, _: Request) -> list[str]:
     nodes = _nodes(Selection(profile, Request()))
-    parents = profile.spans["op"].gather(nodes.filter(pl.col("dur_ns") > 0)["parent"])
-    if nested := total((profile.ops["kind"] == Kind.OPERATOR.value).gather(parents)):
+    parents = profile.spans["op"][nodes.filter(pl.col("dur_ns") > 0)["parent"]]
+    if nested := total((profile.ops["kind"] == Kind.OPERATOR.value)[parents]):
         return [
             f"{nested:,} executions lie inside others (Loop bodies, say), and count twice here, as in perfstats; "
             "--view has self time"

@@ -11,7 +11,7 @@ import polars as pl
 from proftui.analysis.numbers import total
 from proftui.parsers import trace as model
 from proftui.parsers.cancellation import checkpoint
-from proftui.parsers.frames import conform, nulls, number_rows, row_numbers, spread
+from proftui.parsers.frames import conform, nulls, number_rows, row_numbers, rows_where, spread
 from proftui.parsers.nesting import climb
 from proftui.parsers.trace import Kind, Trace
 
@@ -54,7 +54,7 @@ class Profile:
             else:
                 new_ops = pl.DataFrame({"name": [UNATTRIBUTED], "op_type": [UNATTRIBUTED]})
                 stand_ins = stand_ins.drop("dur_ns").with_columns(op=len(ops))
-            owners = work["owner"].clone().scatter(orphaned.arg_true(), row_numbers(len(stand_ins)) + len(spans))
+            owners = work["owner"].clone().scatter(rows_where(orphaned), row_numbers(len(stand_ins)) + len(spans))
             work = work.with_columns(owners)
             ops = pl.concat([ops, conform(new_ops.with_columns(kind=pl.lit(KERNEL)), model.OPS)], rechunk=True)
             spans = pl.concat([spans, conform(stand_ins, model.SPANS)], rechunk=True)
@@ -108,7 +108,7 @@ class Profile:
     @cached_property
     def listed(self) -> pl.Series:
         """The spans that count as executions."""
-        return (self.spans["calls"] > 0) & (self.ops["kind"] != Kind.TIMER.value).gather(self.spans["op"])
+        return (self.spans["calls"] > 0) & (self.ops["kind"] != Kind.TIMER.value)[self.spans["op"]]
 
     @cached_property
     def device_times(self) -> tuple[pl.Series, pl.Series]:
@@ -121,7 +121,7 @@ class Profile:
             return nulls(count, pl.Int64), nulls(count, pl.Int64)
         levels = [work.select("owner", "dur_ns")]
         while len(levels[-1]):
-            above = levels[-1].with_columns(owner=parents.gather(levels[-1]["owner"]))
+            above = levels[-1].with_columns(owner=parents[levels[-1]["owner"]])
             levels.append(above.drop_nulls().group_by("owner").agg(pl.col("dur_ns").sum()))
         stacked = pl.concat(levels)
         return spread(count, work["owner"], work["dur_ns"]), spread(count, stacked["owner"], stacked["dur_ns"])
@@ -132,11 +132,11 @@ class Profile:
         parents = self.spans["parent"]
         if parents.null_count() == len(parents):
             return nulls(0)
-        types = self.ops["type"].gather(self.spans["op"])
-        enclosing = types.gather(parents).drop_nulls().unique().implode()
-        rows = row_numbers(len(types)).filter(types.is_in(enclosing) & self.listed)
-        own = types.gather(rows)
-        found = climb(parents, parents.gather(rows), lambda above, places: types.gather(above) == own.gather(places))
+        types = self.ops["type"][self.spans["op"]]
+        enclosing = types[parents].drop_nulls().unique().implode()
+        rows = rows_where(types.is_in(enclosing) & self.listed)
+        own = types[rows]
+        found = climb(parents, parents[rows], lambda above, places: types[above] == own[places])
         return rows.filter(found.is_not_null())
 
     @cached_property
@@ -145,7 +145,7 @@ class Profile:
         runs = self.trace.runs.with_row_index("run")
         # A profiler that stops just after a step leaves the stub of one more, which is no iteration.
         is_operator = (self.ops["kind"] != Kind.ANNOTATION.value) & (self.ops["kind"] != Kind.RUNTIME.value)
-        active = pl.concat([self.spans["run"].filter(is_operator.gather(self.spans["op"])), self.work["run"]])
+        active = pl.concat([self.spans["run"].filter(is_operator[self.spans["op"]]), self.work["run"]])
         active = active.drop_nulls().unique()
         dur = pl.col("dur_ns")
         is_real = pl.col("run").is_in(active.implode()) | active.is_empty()

@@ -117,10 +117,10 @@ class Selection:
         work, spans = self.profile.work, self.profile.spans
         masks = [self.counted_work, self.in_scope(work)]
         if self.ops is not None:
-            masks.append(self.ops.gather(spans["op"].gather(work["owner"])))
+            masks.append(self.ops[spans["op"][work["owner"]]])
         for clause in self.query.clauses("in", "id"):
             launches = work["launch"].fill_null(work["owner"])
-            masks.append(self._inside(clause, for_work=True).gather(launches))
+            masks.append(self._inside(clause, for_work=True)[launches])
         masks += [number_matches(clause, work["dur_ns"] / work["calls"]) for clause in self.query.clauses("d")]
         return both(*masks)
 
@@ -152,7 +152,7 @@ class Selection:
     def _is_warm(self, runs: pl.Series) -> pl.Series:
         if self.profile.trace.runs.is_empty():
             return runs.is_null()
-        return self.profile.runs["note"].ne_missing("warm-up").gather(runs).fill_null(False)
+        return self.profile.runs["note"].ne_missing("warm-up")[runs].fill_null(False)
 
     def _inside(self, clause: Clause, *, for_work: bool) -> pl.Series:
         """The spans within what an `in` or `id` clause names. An operator is within itself."""
@@ -183,11 +183,11 @@ def _inside(profile: Profile, clause: Clause, for_work: bool) -> pl.Series:
     )
     if profile.trace.about.is_graph:
         named_ops |= _in_named_scope(clause, ops["name"])
-    named = named_ops.gather(spans["op"])
+    named = named_ops[spans["op"]]
     enclosures = sum_down(spans["parent"], named.cast(pl.Int32))
     if not for_work:
-        enclosures -= (named_ops & (ops["kind"] == Kind.ANNOTATION.value)).gather(spans["op"]).cast(pl.Int32)
-    frames = frames.filter(named_ops.gather(frames["op"]))
+        enclosures -= (named_ops & (ops["kind"] == Kind.ANNOTATION.value))[spans["op"]].cast(pl.Int32)
+    frames = frames.filter(named_ops[frames["op"]])
     return (enclosures > 0) | _within_frames(spans, frames) if len(frames) else enclosures > 0
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from proftui.analysis.numbers import percent, us
 from proftui.analysis.query import OP_KEYS
 from proftui.analysis.selection import Selection
+from proftui.parsers.frames import rows_where
 from proftui.parsers.nesting import climb
 
 STATISTICS = (
@@ -81,15 +82,15 @@ def counted_once(selection: Selection, key_of_op: pl.Series, *columns: str, any_
     """
     profile, selected = selection.profile, selection.executions
     calls, parents = selection.all_calls, profile.spans["parent"]
-    keys = key_of_op.gather(calls["op"])
-    rows = (selected & parents.is_not_null()).arg_true() if any_type else profile.recursive
+    keys = key_of_op[calls["op"]]
+    rows = rows_where(selected & parents.is_not_null()) if any_type else profile.recursive
     inclusive = [calls["dur_ns"], calls["device_total_ns"]]
     if len(rows):
-        own = keys.gather(rows)
+        own = keys[rows]
         outer = climb(
             parents,
-            parents.gather(rows),
-            lambda above, places: selected.gather(above) & keys.gather(above).eq_missing(own.gather(places)),
+            parents[rows],
+            lambda above, places: selected[above] & keys[above].eq_missing(own[places]),
         )
         nested = rows.filter(outer.is_not_null())
         inclusive = [column.clone().scatter(nested, 0) for column in inclusive]

@@ -7,7 +7,7 @@ import polars as pl
 
 from proftui.analysis.numbers import number
 from proftui.analysis.request import Request
-from proftui.parsers.frames import nulls, row_numbers
+from proftui.parsers.frames import nulls, row_numbers, rows_where
 
 _HEAD_ROWS = 2000
 _LONG = 50_000
@@ -67,7 +67,7 @@ class Table:
         if column.dtype != pl.Categorical or ranked.is_empty():
             return column.replace_strict(ranked, row_numbers(len(ranked)), default=None, return_dtype=pl.UInt32)
         codes = ranked.to_physical()  # as long as `step`, so a table of ranks beats a join
-        return nulls(int(number(codes.max())) + 1).scatter(codes, row_numbers(len(codes))).gather(column.to_physical())
+        return nulls(int(number(codes.max())) + 1).scatter(codes, row_numbers(len(codes)))[column.to_physical()]
 
     @cached_property
     def _head(self) -> pl.Series:
@@ -80,8 +80,8 @@ class Table:
             ahead, level = key.is_not_null(), key.is_null()
         else:
             ahead, level = (key > edge if self.descending else key < edge), key == edge
-        rows = ahead.arg_true()
-        return self._sorted(rows, key.gather(rows)).append(level.arg_true().head(_HEAD_ROWS))
+        rows = rows_where(ahead)
+        return self._sorted(rows, key[rows]).append(rows_where(level).head(_HEAD_ROWS))
 
     def _sorted(self, rows: pl.Series, key: pl.Series) -> pl.Series:
         pairs = pl.DataFrame({"row": rows, "key": key})

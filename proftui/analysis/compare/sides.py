@@ -72,7 +72,7 @@ def _events(selection: Selection, view: str, keys: list[str]) -> tuple[pl.DataFr
         return runs_in_scope(selection).select("run", calls=1, key=0, value_ns="dur_ns"), distinct
     if view in _KERNEL_VIEWS:
         work = selection.work
-        return work.select("run", "calls", key=key.gather(work["kernel"]), value_ns="dur_ns"), distinct
+        return work.select("run", "calls", key=key[work["kernel"]], value_ns="dur_ns"), distinct
     measure = "self" if (view, selection.measure) == ("provider", "total") else selection.measure
     mixes_types = measure == "total" and "op_type" not in keys
     calls = counted_once(selection, key.alias("key"), "run", "calls", "self_ns", "device_ns", any_type=mixes_types)

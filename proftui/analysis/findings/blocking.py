@@ -24,7 +24,7 @@ def drained_queue(selection: Selection) -> Iterator[Finding]:
     if not is_blocking.any():
         return
     calls = selection.of(selection.query.only("run", "time", "rank")).calls("op", "start_ns", "dur_ns")
-    calls = calls.filter(is_blocking.gather(calls["op"])).select("op", called_ns="start_ns", returned_ns=END)
+    calls = calls.filter(is_blocking[calls["op"]]).select("op", called_ns="start_ns", returned_ns=END)
     stalls = (
         gaps(selection)
         .filter(cause=LATE)
@@ -38,7 +38,7 @@ def drained_queue(selection: Selection) -> Iterator[Finding]:
     devices = busy_times(selection)
     if won and won >= _NOTABLE_SHARE * total(devices["span_ns"]):
         calls = stalls.unique(["called_ns", "returned_ns"])
-        names = ops["name"].gather(calls["op"]).unique().sort().to_list()
+        names = ops["name"][calls["op"]].unique().sort().to_list()
         yield Finding(
             "Blocking synchronisation drains the GPU's queue.",
             f"{say_count(len(calls), 'call')} to {' and '.join(names)} blocked the host for "

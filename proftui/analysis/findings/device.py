@@ -23,7 +23,7 @@ _MATRIX_CORE_GPU = re.compile(r"Instinct|MI\d{3}")
 
 
 def _work_of(selection: Selection, kernels: pl.Series) -> pl.DataFrame:
-    return selection.work.filter(kernels.gather(selection.work["kernel"]))
+    return selection.work.filter(kernels[selection.work["kernel"]])
 
 
 def _devices(selection: Selection) -> int:
@@ -100,7 +100,7 @@ def fp32_matrix_work(selection: Selection) -> Iterator[Finding]:
             f"the largest is {kernels['short_name'][used[0]]}.",
             time / 2 / _devices(selection),
             "kernel",
-            equals("k", names.gather(used).unique(maintain_order=True)),
+            equals("k", names[used].unique(maintain_order=True)),
             "Try mixed precision (autocast), or allow TF32.",
         )
 
@@ -116,13 +116,13 @@ def _has_tensor_cores(profile: Profile) -> bool:
 
 def work_without_operator(selection: Selection) -> Iterator[Finding]:
     profile, work = selection.profile, selection.work
-    op = profile.spans["op"].gather(work["owner"])
+    op = profile.spans["op"][work["owner"]]
     has_operators = (profile.ops["kind"] == Kind.OPERATOR.value).any()
     is_graph_launch = profile.ops["name"].str.contains("GraphLaunch")
-    unowned = (is_graph_launch | ((profile.ops["kind"] != Kind.OPERATOR.value) & has_operators)).gather(op)
+    unowned = (is_graph_launch | ((profile.ops["kind"] != Kind.OPERATOR.value) & has_operators))[op]
     time, whole = total(work["dur_ns"].filter(unowned)), selection.work_total_ns
     if time and time >= _LARGE_SHARE * whole:
-        launchers = profile.ops["op_type"].gather(op.filter(unowned).unique()).unique().sort().to_list()
+        launchers = profile.ops["op_type"][op.filter(unowned).unique()].unique().sort().to_list()
         calls = [name for name in launchers if name != UNATTRIBUTED]
         origin = f"came from {', '.join(calls[:3])}" if calls else "have no recorded launch"
         yield Finding(

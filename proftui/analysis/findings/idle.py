@@ -141,7 +141,7 @@ def _waits_here_and_there(idling: _Idling) -> Finding:
 
 def _cannot_keep_up(idling: _Idling) -> Finding:
     gap = number(idling.gaps["dur_ns"].median())
-    kernel = number(idling.selection.profile.work["dur_ns"].gather(idling.gaps["next"]).median())
+    kernel = number(idling.selection.profile.work["dur_ns"][idling.gaps["next"]].median())
     evidence = (
         f"{idling.overall}. Launches came late {say_count(len(idling.gaps), 'time')}, typically by {say_time(gap)}, "
         f"for kernels that typically take {say_time(kernel)}."

@@ -50,4 +50,4 @@ def _skew(own: pl.DataFrame, reference: pl.DataFrame, tolerance_ns: int) -> int:
         return 0
     votes = skews.search_sorted(skews + tolerance_ns, "right") - skews.search_sorted(skews - tolerance_ns, "left")
     best = skews.filter(votes == votes.max())
-    return int(best.gather(best.abs().arg_sort()).item(0))
+    return int(best[best.abs().arg_sort()].item(0))

@@ -55,8 +55,8 @@ def reduce_rank(task: RankTask) -> RankTables | str:
     request = Request(checked(task.query), task.measure or profile.measures[0])
     selection, about = Selection(profile, request), profile.trace.about
     runs, work = runs_in_scope(selection), selection.scope.work
-    work = work.filter((profile.kernels["nature"] == "nccl").gather(work["kernel"]))
-    names = profile.kernels["short_name"].gather(work["kernel"])
+    work = work.filter((profile.kernels["nature"] == "nccl")[work["kernel"]])
+    names = profile.kernels["short_name"][work["kernel"]]
     return RankTables(
         task.path,
         about,

@@ -39,7 +39,7 @@ def _gaps(profile: Profile, request: Request) -> pl.DataFrame:
         "cause",
         "host",
         percent("dur_ns", total(gaps(selection.scope)["dur_ns"])),
-        profile.kernels["short_name"].gather(following["kernel"]).alias("next_kernel"),
+        profile.kernels["short_name"][following["kernel"]].alias("next_kernel"),
         following["run"],
     )
 

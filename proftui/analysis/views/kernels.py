@@ -31,7 +31,7 @@ def _kernels(profile: Profile, request: Request) -> pl.DataFrame:
 def _groups(profile: Profile, request: Request) -> pl.DataFrame:
     selection = Selection(profile, request)
     kernels = selection.work.group_by("kernel").agg(COUNT, pl.col("dur_ns").sum())
-    groups = kernels.group_by(profile.kernels["group"].gather(kernels["kernel"])).agg(
+    groups = kernels.group_by(profile.kernels["group"][kernels["kernel"]]).agg(
         pl.len().alias("kernels"), pl.col("count", "dur_ns").sum()
     )
     return groups.sort("group").select(

@@ -59,7 +59,7 @@ def _selected(selection: Selection) -> pl.DataFrame:
     owned = None
     if owners.spans is not None:
         only_excludes = all(clause.excludes for clause in owners.query.clauses())
-        owned = owners.spans.gather(events["owner"]).fill_null(only_excludes)
+        owned = owners.spans[events["owner"]].fill_null(only_excludes)
     index = events["device"].cast(pl.String).str.extract(r":(\d+)$").cast(pl.Int64) if query.clauses("dev") else None
     devices = [number_matches(clause, index) for clause in query.clauses("dev") if index is not None]
     return keep(events, both(selection.in_scope(events), owned, *devices))
@@ -67,7 +67,7 @@ def _selected(selection: Selection) -> pl.DataFrame:
 
 def _memory(profile: Profile, request: Request) -> pl.DataFrame:
     events, size = _selected(Selection(profile, request)), pl.col("bytes")
-    op_type = profile.ops["op_type"].gather(profile.spans["op"].gather(events["owner"])).fill_null(OUTSIDE)
+    op_type = profile.ops["op_type"][profile.spans["op"][events["owner"]]].fill_null(OUTSIDE)
     table = events.group_by(pl.col("device").cast(pl.String), op_type).agg(
         allocated_bytes=size.clip(lower_bound=0).sum(),
         freed_bytes=-size.clip(upper_bound=0).sum(),

@@ -15,7 +15,7 @@ from proftui.analysis.statistics import STATISTICS, statistics
 from proftui.analysis.view import BY_MEASURE, Drill, Row, View
 from proftui.parsers.events.reader import read_event
 from proftui.parsers.events.table import args_of
-from proftui.parsers.frames import nulls
+from proftui.parsers.frames import nulls, rows_where
 from proftui.parsers.trace import LAUNCHING_PROVIDERS
 
 _SIGNS_OF_A_GPU = r"^(cu|cuda|hip)\w*Launch|^aten::(cudnn|miopen)_(conv|batch)|^aten::_(flash|efficient)_attention"
@@ -76,7 +76,7 @@ def _flops(profile: Profile, ops: pl.DataFrame) -> pl.Series:
     signatures = _with_output_shapes(profile, ops.filter(counted)).select("op_type", "shapes", "scalars").rows()
     known = {signature: count_flops(*signature) for signature in set(signatures)}
     counts = pl.Series([known[signature] for signature in signatures], dtype=pl.Float64)
-    return nulls(len(ops), pl.Float64).scatter(counted.arg_true(), counts)
+    return nulls(len(ops), pl.Float64).scatter(rows_where(counted), counts)
 
 
 def _with_output_shapes(profile: Profile, ops: pl.DataFrame) -> pl.DataFrame:
@@ -91,7 +91,7 @@ def _with_output_shapes(profile: Profile, ops: pl.DataFrame) -> pl.DataFrame:
         return shape[0] if shape else None
 
     def read_all() -> pl.DataFrame:
-        spans = profile.spans.filter(profile.ops["op_type"].is_in(NEED_OUTPUT_SHAPE).gather(profile.spans["op"]))
+        spans = profile.spans.filter(profile.ops["op_type"].is_in(NEED_OUTPUT_SHAPE)[profile.spans["op"]])
         firsts = spans.group_by("op").agg(pl.col("offset").min()).sort("offset")
         return firsts.select("op", output=pl.Series([read(offset) for offset in firsts["offset"]], dtype=pl.String))
 

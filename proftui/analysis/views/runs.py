@@ -22,7 +22,7 @@ def _runs(profile: Profile, request: Request) -> pl.DataFrame:
     work = selection.work if profile.has_work else calls.rename({"device_ns": "dur_ns"})
 
     def by_run(events: pl.DataFrame, column: str) -> pl.Expr:
-        return pl.lit(spread(count, events["run"], events[column]).gather(runs["run"]))
+        return pl.lit(spread(count, events["run"], events[column])[runs["run"]])
 
     return runs.select(
         "run",

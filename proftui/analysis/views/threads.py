@@ -20,7 +20,7 @@ def _threads(profile: Profile, request: Request) -> pl.DataFrame:
     host = keep(profile.spans, selection.spans).drop_nulls("thread").with_columns(call_num=call_num)
     host = host.group_by("op", "thread").agg(*sums)
     host = host.select(
-        profile.ops["name"].gather(host["op"]),
+        profile.ops["name"][host["op"]],
         *profile.trace.threads.select("pid", "tid")[host["thread"]],
         pl.exclude("op", "thread"),
         _is_kernel=False,
@@ -28,7 +28,7 @@ def _threads(profile: Profile, request: Request) -> pl.DataFrame:
     device = selection.work.with_columns(self_ns="dur_ns", call_num=call_num)
     device = device.group_by("kernel", "device", "stream").agg(*sums)
     device = device.select(
-        profile.trace.kernels["name"].gather(device["kernel"]),
+        profile.trace.kernels["name"][device["kernel"]],
         pl.col("device").cast(pl.String).alias("pid"),
         pl.col("stream").cast(pl.String).alias("tid"),
         pl.exclude("kernel", "device", "stream"),
