@@ -4,7 +4,7 @@ import polars as pl
 
 from proftui.parsers.trace import Columns
 
-_SEARCHABLE = 100_000  # distinct values; past that, a join beats a binary search
+_MANY = 100_000
 
 
 def conform(frame: pl.DataFrame | None, columns: Columns) -> pl.DataFrame:
@@ -39,7 +39,7 @@ def number_values(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     if len(firsts) == len(values):
         return firsts, firsts
     distinct, numbers = values[firsts], row_numbers(len(firsts))
-    if not values.dtype.is_unsigned_integer() or values.has_nulls() or len(firsts) > _SEARCHABLE:
+    if not values.dtype.is_unsigned_integer() or values.has_nulls() or len(firsts) > _MANY:
         return values.replace_strict(distinct, numbers), firsts
     if isinstance(highest := distinct.max(), int) and highest < 4 * len(values):  # few enough for a table of all
         return pl.zeros(highest + 1, pl.UInt32, eager=True).scatter(distinct, numbers)[values], firsts
@@ -60,5 +60,7 @@ def flags(count: int, rows: pl.Series) -> pl.Series:
 
 def spread(count: int, rows: pl.Series, values: pl.Series) -> pl.Series:
     """A column of `count` integers: the sum of the `values` that go to each row, or 0."""
-    sums = pl.DataFrame({"row": rows, "value": values}).drop_nulls("row").group_by("row").agg(pl.col("value").sum())
+    groups = pl.LazyFrame({"row": rows, "value": values}).drop_nulls("row").group_by("row")
+    # With very many groups, the streaming engine takes a third of the time.
+    sums = groups.agg(pl.col("value").sum()).collect(engine="streaming" if len(rows) > _MANY else "in-memory")
     return pl.zeros(count, pl.Int64, eager=True).scatter(sums["row"], sums["value"].cast(pl.Int64))

@@ -19,15 +19,23 @@ def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False) -> pl.Data
 
     With `truncated` times, a span of no length is the earlier sibling of one that starts with it.
     """
-    length = -pl.col("dur_ns")
-    if truncated:
-        length = pl.when(length < 0).then(length)
-    start = _on_one_clock(spans)
-    return spans.sort(start, length, maintain_order=True)
+    starts = spans.select(_on_one_clock(spans)).to_series()
+    order = starts.arg_sort()
+    # One key is much quicker to sort by than two, and few spans start together.
+    same = (ordered := starts[order])[1:] == ordered[:-1]
+    if same.any():
+        places = rows_where(same)
+        places = places.clone().append(places + 1).unique().sort()
+        length = -pl.col("dur_ns")
+        tied = pl.DataFrame({"row": order[places], "start": ordered[places], "dur_ns": spans["dur_ns"][order[places]]})
+        order.scatter(
+            places, tied.sort("start", pl.when(length < 0).then(length) if truncated else length, "row")["row"]
+        )
+    return spans.rechunk()[order] if not order.is_sorted() else spans.rechunk()
 
 
 def _on_one_clock(spans: pl.DataFrame) -> pl.Expr:
-    """Starts, with the threads laid end to end. One key is twice as quick to sort by as two."""
+    """Starts, with the threads laid end to end."""
     threads, latest, longest = (int(str(spans[name].max() or 0)) for name in ("thread", "start_ns", "dur_ns"))
     stride = latest + longest + 2
     wide = pl.Int64 if (threads + 1) * stride < 1 << 62 else pl.Int128

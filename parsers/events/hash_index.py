@@ -36,7 +36,7 @@ class HashIndex:
             keys, known = hashes[rows].to_list(), self._known
             if not known.keys() >= set(keys):
                 self._add(learn({key: row for key, row in zip(keys, rows.to_list(), strict=True) if key not in known}))
-            return numbers.scatter(rows, pl.Series(list(map(known.get, keys)), dtype=pl.UInt32).fill_null(0))
+            return numbers.scatter(rows, pl.Series([known.get(key, 0) for key in keys], dtype=pl.UInt32))
 
     def _add(self, learned: Mapping[int, int]) -> None:
         self._known.update(learned)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from proftui.parsers.events.table import Events
-from proftui.parsers.frames import number_rows, number_values
+from proftui.parsers.frames import number_rows, number_values, rows_where
 
 
 def number_threads(kinds: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
@@ -18,8 +18,13 @@ def number_threads(kinds: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
 
 def number_ops(rows: pl.DataFrame, events: Events) -> tuple[pl.Series, pl.DataFrame]:
     """Each row's op, and the table of ops: every pairing of a kind with inputs that occurs."""
-    numbers, firsts = number_values(rows["kind"].cast(pl.UInt64) * max(len(events.inputs), 1) + rows["inputs"])
-    ops = events.kinds[rows["kind"][firsts]]
+    kind, inputs = rows["kind"].rechunk(), rows["inputs"].rechunk()
+    # Most kinds always have the same inputs, so the kind can stand for the pair. That keeps the numbers small.
+    usual = pl.zeros(len(events.kinds), pl.UInt32, eager=True).scatter(kind, inputs)
+    others = rows_where(usual[kind] != inputs)
+    pairs, _ = number_values(kind[others].cast(pl.UInt64) * len(events.inputs) + inputs[others])
+    numbers, firsts = number_values(kind.clone().scatter(others, pairs + len(events.kinds)))
+    ops = events.kinds[kind[firsts]]
     if events.inputs.width:
-        ops = ops.hstack(events.inputs[rows["inputs"][firsts]])
+        ops = ops.hstack(events.inputs[inputs[firsts]])
     return numbers.alias("op"), ops
