@@ -93,11 +93,11 @@ class ProftuiApp(App[None]):
 
     def _open(self, picked: str | None) -> None:
         def load() -> "Place":
-            subject, request = self._opener(picked, self._lobby.report)
             import proftui.tui.browser  # noqa: F401  (here, so that the UI thread need not wait for it)
             from proftui.tui.place import Place
             from proftui.tui.working_out import work_out
 
+            subject, request = self._opener(picked, self._lobby.report)
             return work_out(Place(subject, "type" if request.sort else "summary", request))
 
         self._lobby.begin(Path(picked).name if picked else self._settings.title)

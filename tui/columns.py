@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from proftui.analysis.numbers import number, say_bytes, say_time
+from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.table import Table
 from proftui.analysis.view import BY_MEASURE, View
 from proftui.analysis.views.providers import short_provider
@@ -88,6 +89,8 @@ def spelled_out(name: str, value: Any) -> str:
     """A value with its unit, for where there is no heading to carry it."""
     if isinstance(value, int | float) and _is_time(name):
         return f"{value:,.3f} us" if name == "start_us" else say_time(1000 * value)
+    if name == "shapes":
+        return str(value)
     return say_bytes(value) if name.endswith("_bytes") else _format(name, False)[1](value)
 
 
@@ -104,6 +107,8 @@ def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
         return "", str
     if name == "provider":
         return "", short_provider
+    if name == "shapes":
+        return "", brief_shapes
     digits = 2 if name in ("tflops", "gb_per_s") else 0 if name.endswith("_count") else 1
 
     def plain(value: Any) -> str:
@@ -114,15 +119,15 @@ def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
     return "", plain
 
 
-def candidates(table: Table, view: View[Any], readable: Callable[[pl.DataFrame], pl.DataFrame]) -> list[Column]:
+def candidates(table: Table, view: View[Any]) -> list[Column]:
     """The columns that say something about these rows, most important first."""
-    rows, measure = table.rows, f"{table.request.measure}_us"
+    rows, measure = table.pool, f"{table.request.measure}_us"
     wanted = [measure if name == BY_MEASURE else name for name in view.screen]
     if view.name == "tree" and measure == "device_us":
         wanted.insert(1, "device_total_us")
     listed = [*wanted, table.request.sort]
     wanted.insert(1, table.request.sort or wanted[0])
-    sample = readable(table.window(0, _SAMPLE_ROWS))
+    sample = table.window(0, _SAMPLE_ROWS)
     columns: list[Column] = []
     if view.name == "node" and _differ_only_in_shapes(sample):
         wanted.insert(0, "shapes")

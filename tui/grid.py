@@ -26,7 +26,7 @@ from proftui.tui.paint import (
     line,
     tone,
 )
-from proftui.tui.place import Place, Sheet, readable
+from proftui.tui.place import Place, Sheet
 
 _STATUS_STYLES = {"slower": BAD, "new": BAD, "faster": GOOD, "gone": GOOD, "same": DIM}
 _QUIET = ("shapes", "kind", "provider", "next_kernel", "file", "device_name")
@@ -72,7 +72,7 @@ class Grid(Canvas):
 
     def _lines(self, place: Place, sheet: Sheet, width: int) -> list[Line]:
         self.shown, bar_room = _layout(place, sheet, width)
-        rows = list(readable(sheet.window(place.top, self.page)).iter_rows(named=True))
+        rows = sheet.window(place.top, self.page).to_dicts()
         if sheet.folds:
             rows = _indented(rows, sheet.folds, place.top, self.shown[0].width)
         lines = [self._headings(place, sheet), *(self._row(row, sheet, bar_room) for row in rows)]

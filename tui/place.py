@@ -13,7 +13,6 @@ from proftui.analysis.overview import Overview
 from proftui.analysis.query import Query
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
-from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.table import Table
 from proftui.analysis.view import Row, Subject, View
 from proftui.analysis.views.memory import Peak, curve, peaks
@@ -23,10 +22,6 @@ from proftui.tui.folds import Folds
 TIMELINE = "timeline"
 _BAR_COLUMNS = ("_change", "percent", "allocated_bytes", "utilization", "dur")
 _CURVE_POINTS = 600
-
-
-def readable(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(brief_shapes(pl.col("shapes"))) if "shapes" in rows.columns else rows
 
 
 @dataclass
@@ -47,10 +42,10 @@ class Sheet:
         self.request = request
         self.table: Table = subject.table(name, request)
         self.view: View[Any] = subject.catalogue[name]
-        self.columns = columns.candidates(self.table, self.view, readable)
+        self.columns = columns.candidates(self.table, self.view)
         self.totals = self.table.totals
-        self.bar = next((column for column in _BAR_COLUMNS if column in self.table.rows.columns), None)
-        self.longest_bar = number(self.table.rows[self.bar].max()) if self.bar else 0
+        self.bar = next((column for column in _BAR_COLUMNS if column in self.table.pool.columns), None)
+        self.longest_bar = number(self.table.column(self.bar).max()) if self.bar else 0
         self.overview: Overview | None = subject.overview(request) if name == "summary" else None
         self.folds = Folds(self.table.rows) if name == "tree" else None
         self.memory: MemoryCurve | None = None

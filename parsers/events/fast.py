@@ -94,7 +94,7 @@ class FastReader:
 
 @cache
 def _selection(present: frozenset[str], number_columns: tuple[str, ...]) -> list[pl.Expr]:
-    """The columns of `Events.rows` and `text`, from pieces that have the `present` columns. Each facet is a hash yet."""
+    """The columns of `Events.rows`, with a hash for each facet, and `text`; from pieces with the `present` columns."""
 
     def text(slot: str) -> pl.Expr:
         return pl.col("text").bin.slice(pl.col(f"{slot}@"), pl.col(f"{slot}#"))

@@ -79,8 +79,8 @@ def of_kernels(profile: Profile, request: Request, row: int | None = None) -> De
         if row is not None:
             request = Request(Request().query & f"id={longest['owner']}")
         nodes = NODE.build(profile, Request(request.query, "device"))
-        label = pl.concat_str("name", brief_shapes(pl.col("shapes")), separator=" ", ignore_nulls=True)
-        related = top("Launched by", nodes.with_columns(name=label), "name", "device_us")
+        labels = [f"{name} {brief_shapes(shapes)}".rstrip() for name, shapes in nodes.select("name", "shapes").rows()]
+        related = top("Launched by", nodes.with_columns(name=pl.Series(labels, dtype=pl.String)), "name", "device_us")
     event = _event(profile, longest["offset"])
     facts = _launch_facts(event)
     if longest["bytes"] and longest["dur_ns"]:
@@ -133,7 +133,8 @@ def _shapes(profile: Profile, calls: pl.DataFrame) -> Pairs:
     """Only where a row mixes shapes; otherwise its own column has them."""
     ops = calls["op"].value_counts()
     used = ops.group_by(profile.ops["shapes"][ops["op"]]).agg(pl.col("count").sum()).drop_nulls()
-    rows = used.sort("count", "shapes", descending=True).select(brief_shapes(pl.col("shapes")), "count").head(4).rows()
+    commonest = used.sort("count", "shapes", descending=True).head(4)
+    rows = [(brief_shapes(shapes), count) for shapes, count in commonest.rows()]
     return [(f"{count:,} calls on", shapes) for shapes, count in rows if shapes] if len(used) > 1 else []
 
 

@@ -63,10 +63,14 @@ class Lanes:
         self._time_before = _sums_before(self._events["end_ns"] - self._events["start_ns"])
 
     def _add(
-        self, events: pl.DataFrame, looks: pl.DataFrame, *track: str
+        self, events: pl.DataFrame, looks: pl.DataFrame, *track: str, in_order: bool = False
     ) -> tuple[pl.DataFrame, list[tuple[Any, ...]]]:
-        """Sort `events` into one lane per value of `track`. Return them, and each lane's track and size."""
-        events = events.drop_nulls("start_ns").sort(*track, "start_ns", maintain_order=True)
+        """Sort `events` into one lane per value of `track`. Return them, and each lane's track and size.
+
+        Events are `in_order` if those of any one lane come by their starts already.
+        """
+        events = events.select(*track, "row", "look", "start_ns", "dur_ns").drop_nulls("start_ns")
+        events = events.sort(*track, *["start_ns"] * (not in_order), maintain_order=True)
         tracks = events.group_by(*track, maintain_order=True).len().rows()
         lane = pl.struct(*track).rle_id().cast(pl.UInt32) + len(self.lanes)
         look = pl.col("look").cast(pl.UInt32) + len(self._looks)
@@ -102,8 +106,10 @@ class Lanes:
         profile = self.profile
         spans = profile.trace.spans.with_row_index("row")
         depth = sum_down(spans["parent"], pl.ones(len(spans), pl.UInt32, eager=True))
-        spans = spans.with_columns(depth=depth, look="op").filter(pl.col("calls") > 0)
-        events, tracks = self._add(spans, profile.ops.select("name", tone=self._tones()), "thread", "depth")
+        spans = spans.select("row", "thread", "start_ns", "dur_ns", depth=depth, look="op").filter(spans["calls"] > 0)
+        events, tracks = self._add(
+            spans, profile.ops.select("name", tone=self._tones()), "thread", "depth", in_order=True
+        )
         for thread, _, size in tracks:
             pid, tid, _ = profile.trace.threads.row(thread)
             label = f"{pid} {tid}" if pid and not pid.lstrip("-").isdigit() else f"thread {tid or ''}"

@@ -63,8 +63,13 @@ def _pattern(clause: Clause, value: Value) -> str | None:
 
 def number_matches(clause: Clause, numbers: pl.Series) -> pl.Series:
     """Where the clause holds, `excludes` included. An unknown number is in no range."""
-    wide = numbers.cast(pl.Int64) if numbers.dtype.is_integer() else numbers
-    tests = [(wide >= low) & (wide <= high) for low, high in clause.ranges]
+    least, most = numbers.min(), numbers.max()
+    tests = []
+    if isinstance(least, int | float) and isinstance(most, int | float):
+        # Ends that lie beyond the column's own need no test, and might not fit its type.
+        for low, high in (ends for ends in clause.ranges if ends[0] <= most and ends[1] >= least):
+            above = numbers >= max(low, least)
+            tests.append(above & (numbers <= high) if high < most else above)
     inside = reduce(or_, tests).fill_null(False) if tests else pl.repeat(False, len(numbers), eager=True)
     return ~inside if clause.excludes else inside
 

@@ -106,6 +106,10 @@ class Profile:
         )
 
     @cached_property
+    def span_ids(self) -> pl.Series:
+        return row_numbers(len(self.spans)).alias("id")
+
+    @cached_property
     def listed(self) -> pl.Series:
         """The spans that count as executions."""
         return (self.spans["calls"] > 0) & (self.ops["kind"] != Kind.TIMER.value)[self.spans["op"]]

@@ -16,7 +16,7 @@ from proftui.analysis.matching import (
     text_matches,
     through,
 )
-from proftui.analysis.numbers import total
+from proftui.analysis.numbers import number, total
 from proftui.analysis.profile import Profile
 from proftui.analysis.query import GAP_KEYS, SCOPE_KEYS, WARM, WORK_KEYS, Clause, Query
 from proftui.analysis.request import Request
@@ -56,12 +56,15 @@ class Selection:
     @cached_property
     def spans(self) -> Mask:
         """Over `Profile.spans`, including those that are not listed as executions."""
+        return self.profile.remember(("spans", str(self.query), self.measure), self._pick_spans)
+
+    def _pick_spans(self) -> Mask:
         spans = self.profile.spans
         masks = [through(self.ops, spans["op"]), self.in_scope(spans), self._launchers]
         masks += [self._inside(clause, for_work=False) for clause in self.query.clauses("in")]
-        masks += [number_matches(clause, row_numbers(len(spans))) for clause in self.query.clauses("id")]
+        masks += [number_matches(clause, self.profile.span_ids) for clause in self.query.clauses("id")]
         for clause in self.query.clauses("d"):
-            masks.append(number_matches(clause, self.all_calls["value_ns"] / spans["calls"].clip(1)))
+            masks.append(number_matches(clause, _per_call(self._all_calls["value_ns"], spans["calls"])))
         return both(*masks)
 
     @cached_property
@@ -69,7 +72,7 @@ class Selection:
         return self.profile.listed if self.spans is None else self.profile.listed & self.spans
 
     @cached_property
-    def all_calls(self) -> pl.DataFrame:
+    def _all_calls(self) -> pl.DataFrame:
         """Every span, with `id`, the device time that the query counts, and `value_ns`, its measure."""
         profile = self.profile
         if self.counted_work is None or not profile.has_work:
@@ -77,12 +80,12 @@ class Selection:
         else:
             device, device_total = profile.device_times_of(profile.work.filter(self.counted_work))
         calls = profile.spans.hstack([device.alias("device_ns"), device_total.alias("device_total_ns")])
-        return calls.hstack([calls[VALUE_COLUMNS[self.measure]].alias("value_ns")]).with_row_index("id")
+        return calls.hstack([calls[VALUE_COLUMNS[self.measure]].alias("value_ns"), profile.span_ids])
 
     def calls(self, *columns: str) -> pl.DataFrame:
         """Some columns of the selected executions."""
         checkpoint()
-        return self.all_calls[list(columns)].filter(self.executions)
+        return self._all_calls[list(columns)].filter(self.executions)
 
     @cached_property
     def host_total_ns(self) -> int:
@@ -121,7 +124,9 @@ class Selection:
         for clause in self.query.clauses("in", "id"):
             launches = work["launch"].fill_null(work["owner"])
             masks.append(self._inside(clause, for_work=True)[launches])
-        masks += [number_matches(clause, work["dur_ns"] / work["calls"]) for clause in self.query.clauses("d")]
+        masks += [
+            number_matches(clause, _per_call(work["dur_ns"], work["calls"])) for clause in self.query.clauses("d")
+        ]
         return both(*masks)
 
     @cached_property
@@ -161,6 +166,10 @@ class Selection:
         return ~inside if clause.excludes else inside
 
 
+def _per_call(times: pl.Series, calls: pl.Series) -> pl.Series:
+    return times / calls.clip(1) if number(calls.max()) > 1 else times
+
+
 def _ends_gap(profile: Profile, clause: Clause) -> pl.Series:
     """The work that ends a gap which a `cause` or `host` clause names."""
     gaps = all_gaps(profile)
@@ -174,7 +183,7 @@ def _ends_gap(profile: Profile, clause: Clause) -> pl.Series:
 def _inside(profile: Profile, clause: Clause, for_work: bool) -> pl.Series:
     ops, spans, frames = profile.ops, profile.spans, profile.trace.frames
     if clause.key == "id":
-        named = number_matches(clause, row_numbers(len(spans))) != clause.excludes
+        named = number_matches(clause, profile.span_ids) != clause.excludes
         return _with_descendants(spans["parent"], named)
     module = ops["name"].str.strip_prefix("nn.Module: ")
     is_module = ops["kind"] == Kind.MODULE.value

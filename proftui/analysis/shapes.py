@@ -1,14 +1,13 @@
 """Input shapes, for reading."""
 
-import polars as pl
+import re
+from functools import lru_cache
 
 
-def brief_shapes(shapes: pl.Expr) -> pl.Expr:
+@lru_cache(maxsize=1024)
+def brief_shapes(shapes: str | None) -> str:
     """[[2,3],[4],[],[]] as 2x3, 4: what tells two calls apart, in few cells."""
-    inner = shapes.cast(pl.String).str.replace(r"(,\[\])+\]( \+.*)?$", "]$2").str.replace(r"^\[(?:\[\],)*(.*)\]", "$1")
-    return (
-        inner.str.replace_all(r"(\d),", "${1}x")
-        .str.replace_all(r"\[([-\dx]+)\]", "$1")
-        .str.replace_all(",", ", ")
-        .replace("[]", "")
-    )
+    inner = re.sub(r"(?<!,\[\])(?:,\[\])++\]( \+.*)?$", r"]\1", shapes or "")
+    inner = re.sub(r"^\[(?:\[\],)*(.*)\]", r"\1", inner)
+    brief = re.sub(r"\[([-\dx]+)\]", r"\1", re.sub(r"(\d),", r"\1x", inner)).replace(",", ", ")
+    return "" if brief == "[]" else brief

@@ -4,7 +4,7 @@ import polars as pl
 
 from proftui.analysis.numbers import percent, us
 from proftui.analysis.query import OP_KEYS
-from proftui.analysis.selection import Selection
+from proftui.analysis.selection import VALUE_COLUMNS, Selection
 from proftui.parsers.frames import rows_where
 from proftui.parsers.nesting import climb
 
@@ -50,9 +50,7 @@ def statistics(selection: Selection, key: str) -> pl.DataFrame:
 
 
 def _statistics(selection: Selection, key: str) -> pl.DataFrame:
-    calls = counted_once(
-        selection, selection.profile.ops[key].alias(key), "op", "calls", "self_ns", "device_ns", "value_ns"
-    )
+    calls = counted_once(selection, selection.profile.ops[key], "calls", "self_ns", "device_ns", "value_ns")
     table = calls.group_by(key).agg(
         pl.col("op").first(),
         *distribution("value_ns"),
@@ -60,7 +58,7 @@ def _statistics(selection: Selection, key: str) -> pl.DataFrame:
         on_host=pl.col("self_ns").first().is_not_null(),
     )
     host, device = pl.when("on_host"), pl.when(selection.profile.has_device_time)
-    share = {"self": "self_ns", "total": "dur_ns", "device": "device_ns"}[selection.measure]
+    share = VALUE_COLUMNS[selection.measure]
     return table.sort("self_ns", key, descending=[True, False]).select(
         key,
         "op",
@@ -81,17 +79,16 @@ def counted_once(selection: Selection, key_of_op: pl.Series, *columns: str, any_
     are taken to have one type, unless `any_type`.
     """
     profile, selected = selection.profile, selection.executions
-    calls, parents = selection.all_calls, profile.spans["parent"]
-    keys = key_of_op[calls["op"]]
+    ops, parents = profile.spans["op"], profile.spans["parent"]
+    calls = selection.calls(*dict.fromkeys(("op", "dur_ns", "device_total_ns", *columns)))
     rows = rows_where(selected & parents.is_not_null()) if any_type else profile.recursive
-    inclusive = [calls["dur_ns"], calls["device_total_ns"]]
-    if len(rows):
-        own = keys[rows]
+    if len(rows := rows.filter(selected[rows])):
+        own = key_of_op[ops[rows]]
         outer = climb(
             parents,
             parents[rows],
-            lambda above, places: selected[above] & keys[above].eq_missing(own[places]),
+            lambda above, places: selected[above] & key_of_op[ops[above]].eq_missing(own[places]),
         )
-        nested = rows.filter(outer.is_not_null())
-        inclusive = [column.clone().scatter(nested, 0) for column in inclusive]
-    return pl.DataFrame([keys, *inclusive, *(calls[column] for column in columns)]).filter(selected)
+        nested = rows_where(selected).search_sorted(rows.filter(outer.is_not_null()))
+        calls = calls.with_columns(calls[name].clone().scatter(nested, 0) for name in ("dur_ns", "device_total_ns"))
+    return calls.hstack([key_of_op[calls["op"]]])

@@ -11,14 +11,19 @@ from proftui.parsers.frames import nulls, row_numbers, rows_where
 
 _HEAD_ROWS = 2000
 _LONG = 50_000
+KEPT = "_kept"
+"""A view may flag the rows that it keeps in this column, where to copy them would take long."""
 
 
 @dataclass
 class Table:
     view: str
     request: Request
-    rows: pl.DataFrame
-    """Unsorted. Columns that begin with an underscore serve the screen, and are never exported."""
+    pool: pl.DataFrame
+    """The rows, unsorted, and perhaps others that KEPT leaves out.
+
+    Columns that begin with an underscore serve the screen, and are never exported.
+    """
     sort: str | None
     """None where `rows` has its order already."""
     descending: bool
@@ -27,12 +32,32 @@ class Table:
     """What a reader must know of these very figures."""
     _order: pl.Series | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if KEPT in self.pool.columns and (len(self.pool) < _LONG or self.sort is None):
+            self.pool = self.pool.filter(KEPT).drop(KEPT)
+
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._places)
+
+    @cached_property
+    def _places(self) -> pl.Series:
+        return self._own(row_numbers(len(self.pool)))
+
+    def _own(self, column: pl.Series) -> pl.Series:
+        return column.filter(self.pool[KEPT]) if KEPT in self.pool.columns else column
+
+    def column(self, name: str) -> pl.Series:
+        """Unsorted."""
+        return self._own(self.pool[name])
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        """Unsorted."""
+        return self.pool.filter(KEPT) if KEPT in self.pool.columns else self.pool
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self.rows.columns if not name.startswith("_")]
+        return [name for name in self.pool.columns if not name.startswith("_")]
 
     def frame(self, limit: int | None = None) -> pl.DataFrame:
         """The public columns in order; a negative limit is none."""
@@ -43,9 +68,9 @@ class Table:
 
     def window(self, start: int, count: int) -> pl.DataFrame:
         if self.sort is None:
-            return self.rows.slice(start, count)
+            return self.pool.slice(start, count)
         order = self._head if self._order is None and self.is_ready(start + count) else self.order()
-        return self.rows[order.slice(start, count)]
+        return self.pool[self._places[order.slice(start, count)]]
 
     def is_ready(self, stop: int) -> bool:
         """Whether the rows before `stop` can be had without sorting a long table."""
@@ -59,7 +84,7 @@ class Table:
     @cached_property
     def _key(self) -> pl.Series:
         """Numbers to sort by. Text is ranked once for each distinct value, without regard to case."""
-        column = self.rows[self.sort or ""]
+        column = self.column(self.sort or "")
         if column.dtype.is_numeric():
             return column
         distinct, text = column.unique().drop_nulls().to_frame("value"), pl.col("value").cast(pl.String)
@@ -90,5 +115,5 @@ class Table:
     @cached_property
     def totals(self) -> dict[str, float]:
         """Sums of the columns that add up."""
-        columns = [self.rows[name] for name in self.summed if name in self.rows.columns]
+        columns = [self.column(name) for name in self.summed if name in self.pool.columns]
         return {column.name: number(column.sum()) for column in columns if column.null_count() < len(column)}

@@ -5,10 +5,11 @@ import asyncio
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from proftui.cli import console
+from proftui.cli import console, process
 from proftui.parsers.source import Progress
 from proftui.tui import terminal
 from proftui.tui.app import ProftuiApp, Settings
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
     from proftui.analysis.view import Subject
 
 
-def make_app(args: argparse.Namespace, piped: int = 0) -> ProftuiApp:
-    """`piped` is the descriptor that stands for `-`."""
+def make_app(args: argparse.Namespace, piped: int = 0, imported: Callable[[], object] = lambda: None) -> ProftuiApp:
+    """`piped` is the descriptor that stands for `-`. `imported` is called when the heavy imports are done."""
 
     def open_(picked: str | None, progress: Progress) -> "tuple[Subject, Request]":
         from proftui.analysis.subjects import Target, open_subject
         from proftui.cli.loading import options_of, request_of
 
+        imported()
         request = request_of(args)
         baseline, *paths = (piped if path in ("-", "/dev/stdin") else path for path in (args.baseline, *args.traces))
         target = Target((picked,) if picked else tuple(paths), baseline, args.latest)
@@ -38,7 +40,7 @@ def make_app(args: argparse.Namespace, piped: int = 0) -> ProftuiApp:
 def browse(args: argparse.Namespace) -> int:
     sys.setswitchinterval(0.001)  # a key press should not wait 5 ms for the GIL
     with terminal.attached() as piped:
-        app = make_app(args, piped)
+        app = make_app(args, piped, process.end_of_imports)
         terminal.on_hangup(lambda: _abandon(128 + signal.SIGHUP))
         asyncio.run(_run(app, mouse=not args.no_mouse))
     _discard_exports()

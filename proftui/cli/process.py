@@ -5,6 +5,7 @@ import gc
 import os
 import resource
 import sys
+from functools import cache
 
 from proftui.errors import InputError
 from proftui.parsers.machine import default_jobs
@@ -18,7 +19,7 @@ def prepare(jobs: int | None) -> None:
     if jobs or "POLARS_MAX_THREADS" not in os.environ:
         os.environ["POLARS_MAX_THREADS"] = str(jobs or default_jobs())
     _tune_allocators(is_capped)
-    os.environ.setdefault("TEXTUAL_FPS", "250")  # at its usual 60, a key may wait 17 ms to be drawn
+    os.environ.setdefault("TEXTUAL_FPS", "1000")  # at its usual 60, a key may wait 17 ms to be drawn
     # Imports and parsing make many objects and few cycles, so the collector's usual pace is wasted.
     gc.set_threshold(200_000, 20, 20)
 
@@ -42,15 +43,22 @@ def _tune_allocators(is_capped: bool) -> None:
     By default polars' jemalloc and glibc hand those back to the system, and a quarter of the load goes
     in page faults. Under a `ulimit` it is the other way round: address space that is kept counts.
     """
-    jemalloc = "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0" if is_capped else "oversize_threshold:0"
-    if not is_capped and sys.platform == "linux":
-        os.environ.setdefault("POLARS_THP", "1")  # huge pages
+    jemalloc = (
+        "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0" if is_capped else "oversize_threshold:0,dirty_decay_ms:10000"
+    )
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:1,{jemalloc}")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
         if not is_capped:
             mallopt(_M_MMAP_THRESHOLD, 32 << 20)
             mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+@cache
+def end_of_imports() -> None:
+    """In the app, one long pass of the collector over all that was imported would stall a key for 100 ms."""
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 10)
 
 
 def can_browse() -> bool:

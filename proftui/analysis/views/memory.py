@@ -67,13 +67,14 @@ def _selected(selection: Selection) -> pl.DataFrame:
 
 def _memory(profile: Profile, request: Request) -> pl.DataFrame:
     events, size = _selected(Selection(profile, request)), pl.col("bytes")
-    op_type = profile.ops["op_type"][profile.spans["op"][events["owner"]]].fill_null(OUTSIDE)
-    table = events.group_by(pl.col("device").cast(pl.String), op_type).agg(
+    op_type = profile.ops["op_type"].cast(pl.Categorical)[profile.spans["op"][events["owner"]]]
+    table = events.group_by("device", op_type).agg(
         allocated_bytes=size.clip(lower_bound=0).sum(),
         freed_bytes=-size.clip(upper_bound=0).sum(),
         peak_bytes=pl.col("allocated").max(),
         count=(size > 0).sum(),
     )
+    table = table.cast({pl.Categorical: pl.String}).with_columns(pl.col("op_type").fill_null(OUTSIDE))
     return table.sort("device", "op_type").with_columns(pl.when(_has_releases(profile)).then("freed_bytes"))
 
 

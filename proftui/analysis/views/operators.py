@@ -12,6 +12,7 @@ from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.statistics import STATISTICS, statistics
+from proftui.analysis.table import KEPT
 from proftui.analysis.view import BY_MEASURE, Drill, Row, View
 from proftui.parsers.events.reader import read_event
 from proftui.parsers.events.table import args_of
@@ -100,12 +101,12 @@ def _with_output_shapes(profile: Profile, ops: pl.DataFrame) -> pl.DataFrame:
 
 
 def _steps(profile: Profile, request: Request) -> pl.DataFrame:
-    """Where most of millions of rows stay, it is quicker to filter all the steps than to build them anew."""
+    """Where most of millions of rows stay, it is quicker to flag them among all the steps than to build them anew."""
     selection, everything = Selection(profile, request), Selection(profile, Request(measure=request.measure))
     if request.query.clauses(*WORK_KEYS, *SCOPE_KEYS) or 4 * total(selection.executions) < len(profile.spans):
         return _steps_of(selection)
     steps = profile.remember(("steps", selection.measure), lambda: _steps_of(everything))
-    return steps if selection.spans is None else steps.filter(selection.spans.filter(profile.listed))
+    return steps if selection.spans is None else steps.hstack([selection.spans.filter(profile.listed).alias(KEPT)])
 
 
 def _steps_of(selection: Selection) -> pl.DataFrame:
@@ -147,7 +148,7 @@ def _node_to_steps(profile: Profile, row: Row) -> Drill | None:
         clauses += f";p={quote(row['provider'] or '')}"
     if not profile.trace.about.is_graph and namesakes["shapes"].n_unique() > 1:
         clauses += f";s={quote(row['shapes'] or '')}"
-        label = pl.select(brief_shapes(pl.lit(row["shapes"], pl.String))).item() or label
+        label = brief_shapes(row["shapes"]) or label
     return Drill("step", clauses + _kind_clause(profile, row), label)
 
 
