@@ -6,7 +6,8 @@ import polars as pl
 
 from proftui.parsers import nesting, trace
 from proftui.parsers.draft import Draft
-from proftui.parsers.frames import conform, nulls, number_rows, number_values, rows_where, spread
+from proftui.parsers.frames import conform, has_values, nulls, number_rows, number_values, rows_where, spread
+from proftui.parsers.link_warnings import warn_of_lost_work, warn_of_shared_correlations
 from proftui.parsers.links import find_launches, find_owners, find_runs
 from proftui.parsers.reading import Reading
 from proftui.parsers.screening import screen
@@ -14,7 +15,6 @@ from proftui.parsers.trace import FRAME_KINDS, Columns, Kind, Trace
 
 _DRAFT_SPANS: Columns = {**trace.FRAMES, "calls": pl.UInt32, "correlation": pl.Int64}
 _DRAFT_WORK: Columns = {**trace.WORK, "correlation": pl.Int64}
-_LAUNCH_CALL = r"Launch(Cooperative)?Kernel|GraphLaunch|KernelLaunch"
 
 
 def assemble(draft: Draft, reading: Reading) -> Trace:
@@ -56,8 +56,8 @@ def assemble(draft: Draft, reading: Reading) -> Trace:
     spans = spans.hstack([find_runs(spans, runs)])
     work, kernels = _drop_unused_kernels(work, kernels.with_columns(name, pl.col("is_memory").fill_null(False)))
     work, timings = _link(work, spans, ops, runs)
-    _check_launches(spans, ops, work, reading)
-    _check_correlations(spans, threads, work, reading)
+    warn_of_lost_work(spans, ops, work, notices)
+    warn_of_shared_correlations(spans, threads, work, notices)
     return Trace(
         source=reading.source,
         about=replace(draft.about, first_ns=first),
@@ -95,11 +95,10 @@ def _drop_unused_kernels(work: pl.DataFrame, kernels: pl.DataFrame) -> tuple[pl.
 
 
 def _nest(spans: pl.DataFrame, ops: pl.DataFrame, draft: Draft) -> pl.DataFrame:
-    if spans["start_ns"].null_count() == len(spans):
+    if not has_values(spans["start_ns"]):
         return spans.with_columns(self_ns="dur_ns", parent=nulls(len(spans)))
-    if draft.about.truncated_to_ns:  # written as they end, so of two equal spans the later is the parent
-        spans = spans.reverse()
-    spans = nesting.in_nesting_order(spans, truncated=bool(draft.about.truncated_to_ns))
+    truncated = bool(draft.about.truncated_to_ns)  # such files have spans in the order in which they ended
+    spans = nesting.in_nesting_order(spans, truncated=truncated, children_first=truncated)
     parents = nesting.find_parents(spans, draft.about.truncated_to_ns)
     calls, counted = spans["calls"].fill_null(1), spans["dur_ns"]
     if draft.merges_only_child:
@@ -145,35 +144,3 @@ def _link(
     # A kernel may run after its step has ended, so it belongs to the run that launched it.
     run = pl.when(launch.is_null()).then(find_runs(work, runs)).otherwise(spans["run"][launch])
     return work.with_columns(launch, find_owners(launch, spans, ops), run=run), timings
-
-
-def _check_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, reading: Reading) -> None:
-    is_runtime = ops["kind"] == Kind.RUNTIME.value
-    if not is_runtime.any():
-        return
-    launches = rows_where((is_runtime & ops["name"].str.contains(_LAUNCH_CALL))[spans["op"]])
-    if len(launches) and work.is_empty():
-        reading.notices.say(
-            f"{len(launches):,} kernel launches were recorded but no GPU events: GPU data is missing, so times are "
-            "the host's only; check that the profiler can load CUPTI or roctracer"
-        )
-    elif (lost := len(launches) - work["launch"].drop_nulls().n_unique() - work["launch"].null_count()) > max(
-        20, len(launches) // 4
-    ):
-        reading.notices.say(
-            f"at least {lost:,} of {len(launches):,} kernel launches have no GPU event: unless they were captured "
-            "into a graph or ran after the trace's end, device time is too low"
-        )
-
-
-def _check_correlations(spans: pl.DataFrame, threads: pl.DataFrame, work: pl.DataFrame, reading: Reading) -> None:
-    if work.is_empty() or spans.is_empty():
-        return
-    calls = spans.select("correlation", "thread").filter(pl.col("correlation") != 0)
-    if threads["pid"][calls["thread"].unique()].n_unique() > 1:
-        uses = calls.select("correlation", threads["pid"][calls["thread"]]).unique()["correlation"]
-        if doubtful := int(work["correlation"].is_in(uses.filter(uses.is_duplicated()).implode()).sum()):
-            reading.notices.say(
-                f"several processes use the same correlation ids, so {doubtful:,} kernels went to the launch nearest "
-                "in time, and operators' device times may be wrong; open each process's own trace"
-            )

@@ -60,6 +60,8 @@ _CODECS = (
     Codec("xz", (b"\xfd7zXZ\x00",), _xz),
     Codec("zstd", (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), _zstd),  # pzstd opens with a skippable frame
 )
+SUFFIX = r"\.(?:gz|bz2|xz|zst)"
+"""Matches what these add to a file's name. Only content decides how a file is read."""
 
 
 def codec_of(head: bytes) -> Codec | None:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proftui.errors import InputError
+from proftui.parsers.decoding import SUFFIX
 from proftui.parsers.events import lenient
 from proftui.parsers.loading import recognise
 from proftui.parsers.probe import Probe
 from proftui.parsers.reading import Reading
 from proftui.parsers.source import Source
 
-_LOOKS_LIKE_A_TRACE = re.compile(r"(trace|rank|profile|\d).*\.json(\.(gz|bz2|xz|zst))?$", re.I)
+_LOOKS_LIKE_A_TRACE = re.compile(rf"(trace|rank|profile|\d).*\.json({SUFFIX})?$", re.I)
 _JOB_KEY = re.compile(rb'"distributedInfo"\s*:\s*\{')
 _TAIL_BYTES = 4 << 20
 _UNREADABLE = "unreadable"
@@ -104,6 +105,6 @@ def _job_of(path: str) -> dict[str, object]:
             for chunk in source.chunks(_TAIL_BYTES):
                 text = text[-_TAIL_BYTES:] + chunk
     if key := _JOB_KEY.search(text):
-        with suppress(lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError):
+        with suppress(lenient.ScanError):
             return dict(lenient.scan(text, key.end() - 1).value())
     return {}

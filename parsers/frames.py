@@ -1,9 +1,12 @@
 """Small polars idioms that parsers and analysis share."""
 
+from typing import Literal
+
 import polars as pl
 
 from proftui.parsers.trace import Columns
 
+END = (pl.col("start_ns") + pl.col("dur_ns")).alias("end_ns")
 _MANY = 100_000
 
 
@@ -22,6 +25,10 @@ def conform(frame: pl.DataFrame | None, columns: Columns) -> pl.DataFrame:
 
 def nulls(count: int, dtype: type[pl.DataType] = pl.UInt32) -> pl.Series:
     return pl.Series(dtype=dtype).clear(count)
+
+
+def has_values(column: pl.Series) -> bool:
+    return column.null_count() < len(column)
 
 
 def row_numbers(count: int) -> pl.Series:
@@ -64,3 +71,16 @@ def spread(count: int, rows: pl.Series, values: pl.Series) -> pl.Series:
     # With very many groups, the streaming engine takes a third of the time.
     sums = groups.agg(pl.col("value").sum()).collect(engine="streaming" if len(rows) > _MANY else "in-memory")
     return pl.zeros(count, pl.Int64, eager=True).scatter(sums["row"], sums["value"].cast(pl.Int64))
+
+
+def as_of(
+    moments: pl.DataFrame, events: pl.DataFrame, by: str, way: Literal["backward", "forward", "nearest"] = "backward"
+) -> pl.Series:
+    """For each moment, the row of the event that starts next to it, among those with the same `by`; or null.
+
+    Both have `start_ns`, and events that share a `by` come in its order.
+    """
+    asked = moments.select(by, "start_ns").with_row_index("place").drop_nulls().sort("start_ns")
+    known = events.select(by, "start_ns").with_row_index("row").drop_nulls()
+    found = asked.join_asof(known, on="start_ns", by=by, strategy=way, check_sortedness=False)
+    return nulls(len(moments)).scatter(found["place"], found["row"])

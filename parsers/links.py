@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from proftui.parsers.frames import nulls
+from proftui.parsers.frames import as_of, nulls
 from proftui.parsers.nesting import climb
 from proftui.parsers.trace import Kind
 
@@ -13,19 +13,8 @@ def find_launches(work: pl.DataFrame, launches: pl.DataFrame) -> pl.Series:
     if launches["correlation"].n_unique() == len(launches):
         return work.select("correlation").join(launches, "correlation", "left", maintain_order="left")["launch"]
     # Traces of several processes, merged into one file, use the same numbers.
-    nearest = (
-        work.select("correlation", "start_ns")
-        .with_row_index("place")
-        .sort("start_ns")
-        .join_asof(
-            launches.sort("start_ns"),
-            on="start_ns",
-            by="correlation",
-            strategy="nearest",
-            check_sortedness=False,
-        )
-    )
-    return nulls(len(work)).scatter(nearest["place"], nearest["launch"]).alias("launch")
+    launches = launches.sort("start_ns")
+    return launches["launch"][as_of(work, launches, "correlation", "nearest")]
 
 
 def find_owners(launches: pl.Series, spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:
@@ -47,17 +36,6 @@ def find_runs(events: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
     lasting = pl.select(pl.when(ends == ends.cum_max()).then(pl.int_range(len(runs), dtype=pl.UInt32)).forward_fill())
     run = nulls(1).append(lasting.to_series()).rechunk()[starts.search_sorted(time, side="right")]
     if "thread" in events.columns and (starts[1:] < ends[:-1]).any():
-        own = (
-            events.select("thread", "start_ns")
-            .with_row_index("place")
-            .sort("start_ns")
-            .join_asof(
-                runs.select("thread", "start_ns", end=ends).with_row_index("run"),
-                on="start_ns",
-                by="thread",
-                check_sortedness=False,
-            )
-            .filter(pl.col("start_ns") <= pl.col("end"))
-        )
-        run.scatter(own["place"], own["run"])
+        own = as_of(events, runs, "thread")
+        run = own.zip_with((time <= ends[own]).fill_null(False), run)
     return pl.select(run=pl.when(time <= ends[run]).then(run)).to_series()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from proftui.parsers.cancellation import checkpoint
-from proftui.parsers.frames import nulls, row_numbers, rows_where
+from proftui.parsers.frames import as_of, has_values, nulls, row_numbers, rows_where
 
 MAX_DEPTH = 5000
 
@@ -14,24 +14,23 @@ class TooDeepError(Exception):
     """Spans nest deeper than MAX_DEPTH."""
 
 
-def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False) -> pl.DataFrame:
+def in_nesting_order(spans: pl.DataFrame, *, truncated: bool = False, children_first: bool = False) -> pl.DataFrame:
     """Sort by thread and start, with parents before their children.
 
     With `truncated` times, a span of no length is the earlier sibling of one that starts with it.
+    Of two equal spans the first is the parent, unless `children_first`.
     """
+    spans = spans.rechunk()
     starts = spans.select(_on_one_clock(spans)).to_series()
     order = starts.arg_sort()
-    # One key is much quicker to sort by than two, and few spans start together.
-    same = (ordered := starts[order])[1:] == ordered[:-1]
-    if same.any():
-        places = rows_where(same)
-        places = places.clone().append(places + 1).unique().sort()
-        length = -pl.col("dur_ns")
-        tied = pl.DataFrame({"row": order[places], "start": ordered[places], "dur_ns": spans["dur_ns"][order[places]]})
-        order.scatter(
-            places, tied.sort("start", pl.when(length < 0).then(length) if truncated else length, "row")["row"]
-        )
-    return spans.rechunk()[order] if not order.is_sorted() else spans.rechunk()
+    # One key is much quicker to sort by than three, and few spans start together.
+    starts = starts[order]
+    if len(before := rows_where(starts[1:] == starts[:-1])):
+        places = pl.concat([before, before + 1]).unique().sort()
+        tied = pl.DataFrame({"row": order[places], "start": starts[places], "length": -spans["dur_ns"][order[places]]})
+        length = pl.when(pl.col("length") < 0).then("length") if truncated else pl.col("length")
+        order.scatter(places, tied.sort("start", length, "row", descending=[False, False, children_first])["row"])
+    return spans if order.is_sorted() else spans[order]
 
 
 def _on_one_clock(spans: pl.DataFrame) -> pl.Expr:
@@ -73,7 +72,7 @@ def climb(parents: pl.Series, starts: pl.Series, accept: Callable[[pl.Series, pl
     `accept` is given the spans reached, and which of the `starts` each was reached from.
     """
     found, places, reached = nulls(len(starts)), row_numbers(len(starts)), starts
-    while reached.null_count() < len(reached):
+    while has_values(reached):
         checkpoint()
         if reached.has_nulls():
             alive = reached.is_not_null()
@@ -86,25 +85,14 @@ def climb(parents: pl.Series, starts: pl.Series, accept: Callable[[pl.Series, pl
 
 def innermost_at(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
     """For each moment (`thread`, `start_ns`), the innermost of the nested `spans` that holds it, or null."""
-    latest = (
-        moments.select("thread", "start_ns")
-        .with_row_index("place")
-        .sort("start_ns")
-        .join_asof(
-            spans.select("thread", "start_ns").with_row_index("span").drop_nulls(),
-            on="start_ns",
-            by="thread",
-            check_sortedness=False,
-        )
-    )
-    starts = nulls(len(moments)).scatter(latest["place"], latest["span"])
+    starts = as_of(moments, spans, "thread")
     ends, times = spans["start_ns"] + spans["dur_ns"], moments["start_ns"]
     return climb(spans["parent"], starts, lambda reached, places: ends[reached] >= times[places])
 
 
 def sum_down(parents: pl.Series, values: pl.Series) -> pl.Series:
     """For each span, the sum of `values` over it and its ancestors, in log(depth) rounds."""
-    while parents.null_count() < len(parents):
+    while has_values(parents):
         checkpoint()
         values = values + values[parents].fill_null(0)
         parents = parents[parents]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -33,6 +35,11 @@ class Notices:
         if count:
             known = self._by_message.get(message) or Notice(message, 0, place)
             self._by_message[message] = replace(known, count=(known.count or 0) + count)
+
+    def count_events(self, message: str, offsets: pl.Series) -> None:
+        """Warn of a fault in each of the events at these places in the file, if there are any."""
+        if len(offsets):
+            self.count(message, len(offsets), at_byte(offsets[0]))
 
     def __iter__(self) -> Iterator[Notice]:
         return iter(self._by_message.values())

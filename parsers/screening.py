@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.frames import has_values
+from proftui.parsers.notices import Notices
 
 _SECOND = 10**9
 _ABSURD_NS = 7 * 24 * 3600 * _SECOND
@@ -13,7 +14,7 @@ def screen(events: pl.DataFrame, notices: Notices, *, is_work: bool = False) -> 
     if events.is_empty() or _plainly_sound(events):
         return events
     start, dur = pl.col("start_ns"), pl.col("dur_ns")
-    is_summary = events["start_ns"].null_count() == len(events) and events["calls"].null_count() < len(events)
+    is_summary = not has_values(events["start_ns"]) and has_values(events["calls"])
     # A zero is "never timed" only where the clock is otherwise far from zero.
     clock_is_far = start.filter(start != 0).min() > 60 * _SECOND
     faults = {
@@ -27,8 +28,8 @@ def screen(events: pl.DataFrame, notices: Notices, *, is_work: bool = False) -> 
     }
     for message, condition in faults.items():
         faulty = events.select(condition.fill_null(False)).to_series()
-        if count := int(faulty.sum()):
-            notices.count(message, count, at_byte(events["offset"].filter(faulty)[0]))
+        if faulty.any():
+            notices.count_events(message, events["offset"].filter(faulty))
             events = events.filter(~faulty)
     return events
 

@@ -31,7 +31,11 @@ class Kind(StrEnum):
 FRAME_KINDS = [Kind.MODULE.value, Kind.PYTHON.value, Kind.ASYNC.value]
 """These take no part in self time, so they are kept apart, in `Trace.frames`."""
 
-LAUNCHING_PROVIDERS = "(?i)^(CUDA|ROCM|Tensorrt|NvTensorRT|MIGraphX|Dml|WebGpu|Js|CANN).*ExecutionProvider"
+ANY_STEP = "ProfilerStep*"
+"""The one name of all the annotations that mark PyTorch's steps, as in its own tables."""
+
+PROVIDER_SUFFIX = "ExecutionProvider"
+LAUNCHING_PROVIDERS = f"(?i)^(CUDA|ROCM|Tensorrt|NvTensorRT|MIGraphX|Dml|WebGpu|Js|CANN).*{PROVIDER_SUFFIX}"
 """Providers whose nodes return once their work is launched, not once it is done."""
 
 OPS: Columns = dict.fromkeys(("kind", "name", "op_type", "provider", "shapes", "dtypes", "scalars"), pl.String)
@@ -86,6 +90,8 @@ class About:
     """The unit to which starts and durations were each cut down, so that a child may seem to end late."""
     size_args: Mapping[str, str] = field(default_factory=dict)
     """Where there are no memory events: the arguments of spans that give `bytes` and `allocated`."""
+    first_sheet: str | None = None
+    """The view that a workbook opens with, where users of this profiler expect one."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """How this profiler would record what the trace lacks, by `work`, `runs`, `memory`, `shapes` or `times`."""
 

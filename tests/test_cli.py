@@ -17,6 +17,7 @@ import pytest
 
 import proftui
 from proftui.analysis import single
+from proftui.analysis.job.views import JOB_VIEWS
 from proftui.cli import arguments
 from proftui.export.display import width
 from tests.builder import Kineto, Ort
@@ -284,7 +285,7 @@ def test_help_and_version(cli, monkeypatch):
 
 
 def test_the_parser_offers_every_view():
-    assert set(arguments.VIEWS) == {*single.VIEWS, "rank"}
+    assert set(arguments.VIEWS) == {view.name for view in (*single.VIEWS.values(), *JOB_VIEWS.values())}
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,15 @@ def test_a_fault_in_shuffled_args_is_noticed_on_the_fast_path(tmp_path, sound, d
     assert table.drop("offset").equals(read(SAMPLES / "ort132-loop-subgraph.json", SHUFFLED)[0].drop("offset"))
 
 
+@pytest.mark.parametrize("sound", [b"-intra", b"_kernel_time", b'"output_size" : "'])
+def test_bytes_that_are_not_utf8_amid_shuffled_args(tmp_path, sound):
+    text = (SAMPLES / "ort132-loop-subgraph.json").read_bytes()
+    (path := tmp_path / "trace").write_bytes(text[:30000] + text[30000:].replace(sound, sound + b"\xff", 1))
+    (table, notices, _), (reference, expected, _) = (read(path, SHUFFLED, fast=fast) for fast in (True, False))
+    assert "not valid Unicode" in notices[0].message
+    assert (table.rows(), notices) == (reference.rows(), expected)
+
+
 @pytest.mark.parametrize(
     ("name", "fields"), [("torch213-cnn-cpu.json.gz", FIELDS), ("ort132-cnn-optimized.json", SHUFFLED)]
 )
@@ -156,6 +165,16 @@ def test_the_fast_reader_leaves_next_to_nothing_of_a_real_trace(monkeypatch, tmp
     monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (added.append(1), add(*arguments)))
     assert len(read(path, fields, fast=True, block_bytes=100_000)[0]) > 60
     assert len(added) <= 1  # the last event shares its piece with the file's tail
+
+
+@pytest.mark.parametrize("layout", ["kineto", "compact", "lines"])
+def test_short_events_with_empty_args_stay_on_the_fast_path(monkeypatch, tmp_path, layout):
+    events = [{"ph": "X", "name": "a" * (place % 9), "ts": place, "args": {}} for place in range(200)]
+    (path := tmp_path / "trace").write_text(LAYOUTS[layout](events))
+    added, add = [], plain.PlainReader._add
+    monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (added.append(1), add(*arguments)))
+    assert read(path, fast=True)[0]["ts_ns"].to_list() == [1000 * place for place in range(200)]
+    assert len(added) <= 1
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SAMPLES.glob("damaged/[ka]*.json*")))

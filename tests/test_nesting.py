@@ -28,6 +28,13 @@ def test_parents_are_those_of_a_stack(spans, unit):
     assert nesting.find_parents(frame).to_list() == expected
 
 
+@pytest.mark.parametrize("children_first", [False, True])
+def test_equal_spans_go_by_their_order_in_the_file(children_first):
+    spans = pl.DataFrame({"thread": 0, "start_ns": [9, 5, 5, 5, 5, 1], "dur_ns": [1, 2, 0, 2, 3, 1]}).with_row_index()
+    found = nesting.in_nesting_order(spans, truncated=True, children_first=children_first)
+    assert found["index"].to_list() == [5, 2, 4, *([3, 1] if children_first else [1, 3]), 0]
+
+
 def test_depth_has_a_limit(monkeypatch):
     monkeypatch.setattr(nesting, "MAX_DEPTH", 50)
 

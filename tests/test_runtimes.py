@@ -3,7 +3,7 @@
 import pytest
 
 from proftui.errors import InputError
-from proftui.parsers.runtimes import read_runtimes
+from proftui.parsers.sheets.runtimes import read_runtimes
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from proftui.errors import InputError
-from proftui.parsers import sheet
 from proftui.parsers.loading import LoadOptions, load_trace
+from proftui.parsers.sheets import tables
 
 SAMPLES = Path(__file__).parent / "samples"
 RELU = "void relu<float, (int)4>(T1 *, int)"
@@ -153,7 +153,7 @@ def test_a_resaved_table_reads_the_same(load, name, way):
 @pytest.mark.parametrize("name", [*TOTALS, "constructed/nsys_stats-reports.txt"])
 def test_blocks_may_end_anywhere(load, name, monkeypatch):
     whole = load(sample(name))
-    monkeypatch.setattr(sheet, "_BLOCK_BYTES", 23)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 23)
     parted = load(sample(name))
     assert parted.work.equals(whole.work)
     assert parted.notices == whole.notices

@@ -169,3 +169,16 @@ def test_notes_on_runs(opened, lengths, notes):
 def test_a_thread_row_is_a_name_on_one_track(opened):
     report = opened(Kineto().op("aten::mm", 0, 5, tid=1).op("aten::mm", 10, 7, tid=1).op("aten::mm", 3, 1, tid=2))
     assert figures(report.view("thread"), "tid", "dur", "call_num") == {1: (12, 2), 2: (1, 1)}
+
+
+@pytest.mark.parametrize("order", [{}, {"sort": "name"}, {"sort": "start_us", "reverse": True}])
+def test_a_long_table_of_steps_flags_its_rows_to_the_same_result(monkeypatch, cli, order):
+    path, query = SAMPLES / "torch213-cnn-cpu.json.gz", "n!~empty|conv"
+    report = load(path)
+    short, printed = report.view("step", query, **order), cli(path, "--view", "step", "-q", query, "-l", 5).out
+    assert len(report.view("step")) > len(short) > 100
+    monkeypatch.setattr("proftui.analysis.table._LONG", 50)
+    monkeypatch.setattr("proftui.analysis.table._HEAD_ROWS", 20)
+    assert report.view("step", query, **order).equals(short)
+    assert report.view("step", query, limit=10, **order).equals(short.head(10))
+    assert cli(path, "--view", "step", "-q", query, "-l", 5).out == printed

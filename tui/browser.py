@@ -24,6 +24,7 @@ from proftui.tui.paint import BAD, BOLD, DIM, GOOD, Line, fit, line
 from proftui.tui.place import Place
 from proftui.tui.session import Session
 from proftui.tui.share_actions import ShareActions
+from proftui.tui.status import status
 from proftui.tui.table_actions import TableActions
 from proftui.tui.timeline import Timeline
 from proftui.tui.timeline_actions import TimelineActions
@@ -217,7 +218,7 @@ class Browser(Widget):
         text, style = self._message
         if text:
             return line((" " + fit(text, width - 2), style))
-        return bars.status(self.places if self.place.is_ready else self._fallback, width)
+        return status(self.places if self.place.is_ready else self._fallback, width)
 
     def _hints(self, width: int) -> Line:
         if self.filtering.prompt:

@@ -9,9 +9,11 @@ import polars as pl
 from proftui.analysis.numbers import number, say_bytes, say_time
 from proftui.analysis.shapes import brief_shapes
 from proftui.analysis.table import Table
-from proftui.analysis.view import BY_MEASURE, View
+from proftui.analysis.view import View
 from proftui.analysis.views.providers import short_provider
+from proftui.export.columns import IDENTIFIERS, is_time
 from proftui.export.display import safe, width
+from proftui.parsers.frames import has_values
 
 GAP = 2
 _HEADINGS = {
@@ -42,7 +44,6 @@ _HEADINGS = {
     "max_rank_us": "Most",
 }
 _OF_ONE_EVENT = ("mean_us", "p50_us", "p95_us", "max_us")
-_IDENTIFIERS = ("run", "id", "rank", "slowest_rank", "device", "pid", "tid")
 _LAST = ("base_us", "new_us", "delta_us", "delta_percent", "status", "percent")
 _FIRST = (
     "name",
@@ -81,14 +82,10 @@ def heading(name: str) -> str:
     return _HEADINGS.get(name) or name.removesuffix("_us").removesuffix("_bytes").replace("_", " ").capitalize()
 
 
-def _is_time(name: str) -> bool:
-    return name.endswith("_us") or name == "dur"
-
-
 def spelled_out(name: str, value: Any) -> str:
     """A value with its unit, for where there is no heading to carry it."""
-    if isinstance(value, int | float) and _is_time(name):
-        return f"{value:,.3f} us" if name == "start_us" else say_time(1000 * value)
+    if isinstance(value, int | float) and is_time(name):
+        return f"{value:,.3f} us" if name in ("start_us", "ts") else say_time(1000 * value)
     if name == "shapes":
         return str(value)
     return say_bytes(value) if name.endswith("_bytes") else _format(name, False)[1](value)
@@ -97,13 +94,13 @@ def spelled_out(name: str, value: Any) -> str:
 def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
     """The unit and the formatter. In every view, sums are milliseconds and one event's times microseconds."""
     sign = "+" if name.startswith("delta") else ""
-    if _is_time(name) and (name in _OF_ONE_EVENT or (per_event and name != "start_us")):
+    if is_time(name) and (name in _OF_ONE_EVENT or (per_event and name != "start_us")):
         return " us", lambda value: f"{value:,.1f}"
-    if _is_time(name):
+    if is_time(name):
         return " ms", lambda value: f"{value / 1000:{sign},.3f}"
     if name.endswith("_bytes"):
         return " MB", lambda value: f"{value / 1e6:,.3f}"
-    if name in _IDENTIFIERS:
+    if name in IDENTIFIERS:
         return "", str
     if name == "provider":
         return "", short_provider
@@ -122,7 +119,7 @@ def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
 def candidates(table: Table, view: View[Any]) -> list[Column]:
     """The columns that say something about these rows, most important first."""
     rows, measure = table.pool, f"{table.request.measure}_us"
-    wanted = [measure if name == BY_MEASURE else name for name in view.screen]
+    wanted = view.screen_by(table.request.measure)
     if view.name == "tree" and measure == "device_us":
         wanted.insert(1, "device_total_us")
     listed = [*wanted, table.request.sort]
@@ -157,7 +154,7 @@ def _has_no_children(rows: pl.DataFrame) -> bool:
 
 
 def _says_nothing(rows: pl.DataFrame, sample: pl.DataFrame, name: str) -> bool:
-    if rows[name].null_count() == len(rows):
+    if not has_values(rows[name]):
         return len(rows) > 0
     if name == "shapes" and len(sample) > 1 and "id" in sample.columns:
         return sample[name].n_unique() == 1

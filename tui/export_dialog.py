@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from proftui.errors import InputError
 from proftui.export.files import destinations, refuse_inputs
 from proftui.export.formats import FILE_FORMATS, format_of
+from proftui.parsers.decoding import SUFFIX
 from proftui.tui.dialogs import Dialog
 from proftui.tui.editor import Editor
 from proftui.tui.paint import BAD, BOLD, CHOSEN, DIM, KEY, PLAIN, Line, fit, hints, line, wrap
 
 _PATH, _FORMAT, _SCOPE = range(3)
 _LABELS = ("CSV", "TSV", "JSON", "Markdown", "XLSX")
-_TRACE_SUFFIXES = re.compile(r"(\.(json|gz|bz2|xz|zst|csv|txt|sqlite|db|pt|trace))+$")
+_TRACE_SUFFIXES = re.compile(rf"({SUFFIX}|\.(json|csv|txt|sqlite|db|pt|trace))+$")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ _CONTEXT = 40  # how much of its surroundings an event is first shown with
 
 
 def lanes_of(profile: Profile) -> Lanes:
-    return profile.remember("lanes", lambda: Lanes(profile), for_good=True)
+    return profile.memo.once("lanes", lambda: Lanes(profile))
 
 
 def aim_at_row(profile: Profile, place: Place, row: Row | None) -> Viewport:

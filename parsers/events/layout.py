@@ -152,14 +152,13 @@ def _sample(text: bytes, position: int, count: int) -> Iterator[tuple[int, int, 
 
 def _event_at(text: bytes, start: int) -> tuple[int, Event | None]:
     """Where to go on from, and the event if it can be read."""
-    faults = lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError
     is_object = text.startswith(b"{", start)
     if is_object:
-        with suppress(*faults):
+        with suppress(lenient.ScanError):
             found = lenient.scan(text, start, strict=True)
             return found.end, found.value()
     following = _next_event_start(text, start) or len(text)
     if is_object:
-        with suppress(*faults):
+        with suppress(lenient.ScanError):
             return lenient.parse(text, start, following)
     return following, None

@@ -26,15 +26,19 @@ MISSING_COMMA = "a missing comma was inserted"
 MISSING_QUOTE = "a key that lacks a quote was mended"
 
 
-class UnfinishedError(Exception):
+class ScanError(Exception):
+    """No value could be read."""
+
+
+class UnfinishedError(ScanError):
     """The text ends inside the value."""
 
 
-class UnreadableError(Exception):
+class UnreadableError(ScanError):
     """The text is beyond mending, or has a fault where none is allowed."""
 
 
-class TooDeepError(Exception):
+class TooDeepError(ScanError):
     """The value nests deeper than MAX_DEPTH."""
 
 

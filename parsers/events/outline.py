@@ -99,7 +99,7 @@ def _scan_whole(text: bytes) -> lenient.Scan | None:
         found = lenient.scan(text) if text.startswith(b"{") else None
         if found and found.edits:
             found.value()
-    except (lenient.UnfinishedError, lenient.UnreadableError, lenient.TooDeepError):
+    except lenient.ScanError:
         return None
     return found if found and skip_gap(text, found.end) == len(text) else None
 

@@ -124,7 +124,6 @@ class RecordReader:
         raw = pl.Series(pieces, dtype=pl.Binary)
         sizes = raw.bin.size().cast(pl.Int64)
         offsets, texts = sizes.cum_sum() - sizes + self._base + position, decode(raw)
-        if len(faulty := offsets.filter(texts.cast(pl.Binary) != raw)):
-            self._reading.notices.count(lenient.BAD_UTF8, len(faulty), at_byte(faulty[0]))
+        self._reading.notices.count_events(lenient.BAD_UTF8, offsets.filter(texts.cast(pl.Binary) != raw))
         records = texts.str.strip_chars_start(", \t\r\n\f\v")
         return pl.DataFrame({"offset": offsets + texts.str.len_bytes() - records.str.len_bytes(), "text": records})

@@ -5,14 +5,12 @@ rest to be JSON, and the wanted keys are searched for. Labels and numbers must b
 lists of objects.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import polars as pl
 
 from proftui.parsers.events.layout import Layout
 from proftui.parsers.events.shapes import Shapes
 from proftui.parsers.events.table import Fields, cast_number
+from proftui.parsers.frames import has_values
 
 _ARGS = b'"args"'
 _LIKELY_STRING, _LIKELY_LIST = 96, 320  # slices are copies, so look for a value's end no further than this
@@ -33,10 +31,14 @@ _FLAT = _object_of(rf"(?:{_STRING}|{_INTEGER}|\[{_list_of(_INTEGER)}\])")
 _VALUE = rf"(?:{_STRING}|\[{_list_of(_FLAT)}\]|{_object_of(f'(?:{_FLAT}|{_object_of(_FLAT)})')})"
 
 
-@dataclass(frozen=True)
 class ArgsSearch:
-    fields: Fields
-    colon: bytes
+    def __init__(self, fields: Fields, colon: bytes) -> None:
+        self._fields = fields
+        # Anchored at its end, the pattern is matched backwards, in one pass.
+        self._sound_args = rf'"args"{_SPACE}:{_SPACE}{_object_of(_VALUE, colon.decode())}{_SPACE}\}}[ \t\r\n,]*$'
+        keys = (*fields.labels, *fields.inputs, *fields.numbers)
+        self._places = {key: _place(key, colon, key in fields.inputs) for key in keys}
+        self._values = {key: _value(key, key in fields.inputs) for key in keys}
 
     @classmethod
     def suited_to(cls, layout: Layout, fields: Fields) -> "ArgsSearch | None":
@@ -48,43 +50,34 @@ class ArgsSearch:
         sizes = _as_text(pieces["text"]).str.find(self._sound_args).fill_null(0)  # 0 is no head's size
         heads = pl.select(pl.lit(masked).bin.head(pl.lit(sizes))).to_series()
         pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}"))
-        keys = [key for key in self._needles if key not in self.fields.only or pieces[f"only {key}"].max()]
-        pieces = pieces.with_columns_seq(self._place(key) for key in keys)
+        fields = self._fields
+        keys = [key for key in self._places if key not in fields.only or pieces[f"only {key}"].max()]
+        pieces = pieces.with_columns_seq(self._places[key] for key in keys)
         results = {"kind": pl.col("kind"), "inputs": pl.col("inputs")}
-        for seed, key in enumerate(self._needles):
-            if key not in keys or pieces[key].null_count() == len(pieces):
+        for seed, (key, value) in enumerate(self._values.items()):
+            if key not in keys or not has_values(pieces[key]):
                 continue
-            if key in self.fields.numbers:
-                results[self.fields.numbers[key]] = cast_number(self._value(key).cast(pl.String, strict=False))
+            if key in fields.numbers:
+                results[fields.numbers[key]] = value
             else:
-                facet = "inputs" if key in self.fields.inputs else "kind"
-                results[facet] = results[facet].cast(pl.UInt64) ^ self._value(key).hash(seed)
-        return pieces.with_columns_seq(**results).drop(key for key in keys if key not in results)
+                facet = "inputs" if key in fields.inputs else "kind"
+                results[facet] = results[facet].cast(pl.UInt64) ^ value.hash(seed)
+        pieces = pieces.with_columns_seq(**results).drop(key for key in keys if key not in results)
+        numbers = [column for column in fields.number_columns if column in results]
+        return pieces.with_columns_seq(cast_number(pl.lit(_as_text(pieces[name]))).alias(name) for name in numbers)
 
-    @cached_property
-    def _needles(self) -> dict[str, bytes]:
-        fields = self.fields
-        return {
-            key: b'"%b"%b%b' % (key.encode(), self.colon, b"[" if key in fields.inputs else b'"')
-            for key in (*fields.labels, *fields.inputs, *fields.numbers)
-        }
 
-    @cached_property
-    def _sound_args(self) -> str:
-        """Anchored at its end, the pattern is matched backwards, in one pass."""
-        args = _object_of(_VALUE, self.colon.decode())
-        return rf'"args"{_SPACE}:{_SPACE}{args}{_SPACE}\}}[ \t\r\n,]*$'
+def _place(key: str, colon: bytes, is_list: bool) -> pl.Expr:
+    """Where in its piece the key's value starts."""
+    needle = b'"%b"%b%b' % (key.encode(), colon, b"[" if is_list else b'"')
+    return (pl.col("text").bin.find(needle) + len(needle)).alias(key)
 
-    def _place(self, key: str) -> pl.Expr:
-        """Where in its piece the key's value starts."""
-        needle = self._needles[key]
-        return (pl.col("text").bin.find(needle) + len(needle)).alias(key)
 
-    def _value(self, key: str) -> pl.Expr:
-        """Text that covers the key's value. To cover more than that costs only time."""
-        text, start = pl.col("text"), pl.col(key)
-        closing, likely = (b"}]", _LIKELY_LIST) if key in self.fields.inputs else (b'"', _LIKELY_STRING)
-        return text.bin.slice(start, text.bin.slice(start, likely).bin.find(closing).fill_null(text.bin.size()))
+def _value(key: str, is_list: bool) -> pl.Expr:
+    """Text that covers the key's value. To cover more than that costs only time."""
+    text, start = pl.col("text"), pl.col(key)
+    closing, likely = (b"}]", _LIKELY_LIST) if is_list else (b'"', _LIKELY_STRING)
+    return text.bin.slice(start, text.bin.slice(start, likely).bin.find(closing).fill_null(text.bin.size()))
 
 
 def _as_text(pieces: pl.Series) -> pl.Series:
@@ -92,4 +85,4 @@ def _as_text(pieces: pl.Series) -> pl.Series:
     try:
         return pieces.cast(pl.String)
     except pl.exceptions.ComputeError:  # even a lax cast fails
-        return pl.Series([piece.decode() if piece.isascii() else None for piece in pieces], dtype=pl.String)
+        return pl.Series([piece.decode() if piece and piece.isascii() else None for piece in pieces], dtype=pl.String)

@@ -5,13 +5,12 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.parsers.draft import Draft
-from proftui.parsers.events.kinds import kinds_in_use
 from proftui.parsers.events.table import Fields
-from proftui.parsers.events.tracks import number_threads
+from proftui.parsers.events.tracks import kinds_in_use, number_threads
 from proftui.parsers.frames import number_values
-from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
-from proftui.parsers.trace import About, Kind
+from proftui.parsers.trace import ANY_STEP, About, Kind
 
 _HOST = ("CPU functions", "CPU Functions")  # from Python, and from C++
 _NEWER = "record with torch.profiler.profile"
@@ -45,11 +44,11 @@ def parse(probe: Probe) -> Draft:
 
     spans = events.where(is_timed, thread=pl.col("thread"))
     op, ops = kinds_in_use(spans, events.kinds)
-    ops = ops.with_columns(name.str.replace(f"{_STEP}.*", "ProfilerStep*"))
+    ops = ops.with_columns(name.str.replace(f"{_STEP}.*", ANY_STEP))
     spans = spans.select("offset", "dur_ns", "thread", op, start_ns="ts_ns")
     is_step = is_timed & name.str.contains(_STEP) & (pl.col("kind") == Kind.ANNOTATION.value)
     return Draft(
-        About("PyTorch autograd", advice=_ADVICE),
+        About("PyTorch autograd", first_sheet="thread", advice=_ADVICE),
         spans=_correlate(spans, ops, probe.reading.notices),
         ops=ops,
         threads=threads,
@@ -68,6 +67,6 @@ def _correlate(spans: pl.DataFrame, ops: pl.DataFrame, notices: Notices) -> pl.D
         name=number_values(ops["name"].hash())[0][spans["op"]],
     )
     correlation = marked.select(pl.col("call").forward_fill().over("name")).to_series()
-    if len(alone := spans["offset"].filter(correlation.is_null())):
-        notices.count("a device time with no host call is in no operator's total", len(alone), at_byte(alone[0]))
+    alone = spans["offset"].filter(correlation.is_null())
+    notices.count_events("a device time with no host call is in no operator's total", alone)
     return spans.with_columns(correlation=correlation)

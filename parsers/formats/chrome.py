@@ -5,12 +5,12 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.parsers.draft import Draft
-from proftui.parsers.events.kinds import kinds_in_use, with_track_names
 from proftui.parsers.events.layout import MAX_EVENT_BYTES
 from proftui.parsers.events.pairs import pair_up, read_ids
 from proftui.parsers.events.table import Events, Fields
+from proftui.parsers.events.tracks import kinds_in_use, with_track_names
 from proftui.parsers.frames import number_rows
-from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
 from proftui.parsers.reading import Reading
 from proftui.parsers.trace import About, Kind
@@ -34,10 +34,8 @@ def parse(probe: Probe) -> Draft:
     thread, threads = number_rows(kinds.select("pid", "tid", label=pl.coalesce("thread_name", "process_name")))
     events = replace(events, kinds=kinds.with_columns(thread=thread))
     known = phase.is_in(["X", "B", "E", *_ASYNC_BEGINS, *_ASYNC_ENDS, *_UNTIMED]).fill_null(False)
-    if len(unread := events.where(~known).drop_nulls("ts_ns")):
-        probe.reading.notices.count(
-            "an event of no known phase was left out", len(unread), at_byte(unread["offset"][0])
-        )
+    unread = events.where(~known).drop_nulls("ts_ns")
+    probe.reading.notices.count_events("an event of no known phase was left out", unread["offset"])
 
     parts = (
         events.where(phase == "X"),
@@ -98,6 +96,5 @@ def _paired(halves: pl.DataFrame, notices: Notices, *keys: list[str]) -> pl.Data
         ("an event that begins and never ends was left out", alone.filter("is_begin")),
         ("an event that ends without a beginning was left out", alone.filter(~pl.col("is_begin"))),
     ):
-        if len(lost):
-            notices.count(message, len(lost), at_byte(lost["offset"][0]))
+        notices.count_events(message, lost["offset"])
     return wholes

@@ -6,9 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.parsers.draft import Draft
-from proftui.parsers.events.kinds import integer_in, kinds_in_use, with_track_names
 from proftui.parsers.events.table import Events, Fields, args_of
-from proftui.parsers.events.tracks import number_threads
+from proftui.parsers.events.tracks import integer_in, kinds_in_use, number_threads, with_track_names
 from proftui.parsers.frames import flags
 from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe

@@ -9,9 +9,9 @@ import polars as pl
 from proftui.parsers.draft import Draft
 from proftui.parsers.events.table import Events, Fields
 from proftui.parsers.events.tracks import number_ops, number_threads
-from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
-from proftui.parsers.trace import About, Device, Kind
+from proftui.parsers.trace import ANY_STEP, About, Device, Kind
 
 _FIELDS = Fields(
     labels={"name": "label", "device": "device", "Device Type": "memory_type", "Device Id": "memory_id"},
@@ -48,12 +48,8 @@ _ROLES = {
     "cuda_profiler_range": _MARKER,
 }
 _STEP = "ProfilerStep#"
-_OLD_ANNOTATIONS = (
-    _STEP,
-    "Optimizer.",
-    "enumerate(DataLoader)",
-    "DistributedDataParallel.",
-)  # were operators
+# Older versions wrote these as operators.
+_OLD_ANNOTATIONS = (_STEP, "Optimizer.", "enumerate(DataLoader)", "DistributedDataParallel.")
 _BOOKKEEPING = {  # what key_averages() leaves out
     *("[memory]", "[OutOfMemory]", "aten::is_leaf", "aten::output_nr", "aten::_version"),
     *(f"profiler::_record_function_{end}" for end in ("enter", "enter_new", "exit")),
@@ -101,7 +97,7 @@ def parse(probe: Probe) -> Draft:
         spans=spans,
         ops=ops.with_columns(
             kind=role,
-            name=pl.when(is_step).then(pl.lit("ProfilerStep*")).otherwise(name),
+            name=pl.when(is_step).then(pl.lit(ANY_STEP)).otherwise(name),
             dtypes=pl.col("dtypes").str.replace_all(r'"|^\[|\]$', "").str.replace_all(",", ", ", literal=True),
         ),
         threads=threads,
@@ -135,8 +131,7 @@ def _warn_of_unread(events: Events, notices: Notices) -> None:
         notices.say("this trace collected GPU counters, which replaces kernel times; record without counters for those")
     for category in kinds["cat"].filter(kinds["role"].is_null()).unique(maintain_order=True)[:20]:
         unread = events.where(pl.col("role").is_null() & pl.col("cat").eq_missing(category))
-        message = f"an event of the unknown category {category!r:.60} was left out"
-        notices.count(message, len(unread), at_byte(unread["offset"][0]))
+        notices.count_events(f"an event of the unknown category {category!r:.60} was left out", unread["offset"])
 
 
 def _about(header: dict[str, Any]) -> About:

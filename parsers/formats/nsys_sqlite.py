@@ -7,32 +7,14 @@ from proftui.parsers.draft import Draft
 from proftui.parsers.frames import number_rows, number_values
 from proftui.parsers.probe import Probe
 from proftui.parsers.reading import Reading
-from proftui.parsers.trace import About, Device, Kind
+from proftui.parsers.trace import ANY_STEP, About, Device, Kind
 
 _KERNEL, _MEMCPY, _MEMSET, _RUNTIME, _GRAPH = (
     f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "GRAPH_TRACE")
 )
 _NVTX = "NVTX_EVENTS"
-_DIRECTIONS = dict(
-    enumerate(
-        (
-            "HtoD",
-            "DtoH",
-            "HtoA",
-            "AtoH",
-            "AtoA",
-            "AtoD",
-            "DtoA",
-            "DtoD",
-            "HtoH",
-            "PtoP",
-            "HtoD",
-            "DtoH",
-            "DtoD",
-        ),
-        1,
-    )
-)  # the last three are migrations of unified memory
+_COPY_KINDS = "HtoD DtoH HtoA AtoH AtoA AtoD DtoA DtoD HtoH PtoP HtoD DtoH DtoD"  # the last three: unified memory
+_DIRECTIONS = dict(enumerate(_COPY_KINDS.split(), 1))
 _MEMORY_KINDS = dict(enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static")))
 _RANGES = "eventType IN (59, 60, 70, 71)"  # push-pop and start-end, recorded or imported
 _TORCH_DETAILS = r", (?:seq|op_id|sizes|input_op_ids|stashed seq) ?=.*$"  # emit_nvtx makes each name unique
@@ -71,7 +53,7 @@ def parse(probe: Probe) -> Draft:
     kernel, kernels = number_rows(work.select("name", "is_memory"))
     return Draft(
         About("Nsight Systems", devices, clock_base_ns=next(iter(session), None) or 0, advice=_ADVICE),
-        spans=spans.with_columns(name.str.replace(rf"^{_STEP}[0-9]+$", "ProfilerStep*")),
+        spans=spans.with_columns(name.str.replace(rf"^{_STEP}[0-9]+$", ANY_STEP)),
         threads=threads,
         work=work.drop("name").with_columns(correlation=correlation, kernel=kernel),
         kernels=kernels,

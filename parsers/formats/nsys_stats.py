@@ -6,10 +6,10 @@ import polars as pl
 
 from proftui.parsers.draft import Draft
 from proftui.parsers.probe import Probe
-from proftui.parsers.sheet import Table, Wanted, read_tables
-from proftui.parsers.sheet_header import Header, first_headers, is_text
-from proftui.parsers.sheet_work import dispatches, draft_of, named_devices, sizes, statistics, warn_of_several
-from proftui.parsers.trace import About, Device
+from proftui.parsers.sheets.header import Header, first_headers, is_text
+from proftui.parsers.sheets.tables import Table, Wanted, read_tables
+from proftui.parsers.sheets.work import draft_of, gpu_traces, statistics, warn_of_several
+from proftui.parsers.trace import About
 
 _SUMMARY: Wanted = {
     "name": ("name", "operation", "kernelname"),
@@ -57,19 +57,12 @@ def parse(probe: Probe) -> Draft:
     if not traces and not mixed:
         chosen += [table for table in summaries if table not in kernels and _lists_copies(table)]
 
-    parts = []
-    devices: dict[int, Device] = {}
     for table in chosen:
         if "category" in table:
             table.keep(~table.text("category").str.contains("(?i)API").fill_null(False))
-        if traces:
-            device, named = named_devices(table)
-            devices |= {each.id: each for each in named}
-            parts.append(dispatches(table, device=device.fill_null(0), bytes=sizes(table, kilo=1000)))
-        else:
-            parts.append(statistics(table))
         _warn_of_cut_names(table)
-    about = About("Nsight Systems", tuple(devices.values()), advice=_ADVICE)
+    parts, devices = gpu_traces(chosen, "ns", kilo=1000) if traces else ([*map(statistics, chosen)], ())
+    about = About("Nsight Systems", devices, advice=_ADVICE)
     return draft_of(reading, about, parts, lambda name: {"is_memory": name.str.contains(_COPY)})
 
 

@@ -6,10 +6,10 @@ import polars as pl
 
 from proftui.parsers.draft import Draft
 from proftui.parsers.probe import Probe
-from proftui.parsers.sheet import Table, Wanted, read_tables
-from proftui.parsers.sheet_header import Header, first_headers, is_text
-from proftui.parsers.sheet_work import dispatches, draft_of, named_devices, sizes, statistics, warn_of_several
-from proftui.parsers.trace import About, Device
+from proftui.parsers.sheets.header import Header, first_headers, is_text
+from proftui.parsers.sheets.tables import Table, Wanted, read_tables
+from proftui.parsers.sheets.work import draft_of, gpu_traces, statistics, warn_of_several
+from proftui.parsers.trace import About
 
 _SUMMARY: Wanted = {"name": ("name",), "calls": ("calls",), "total": ("time",), "type": ("type",)}
 _TRACE: Wanted = {key: (key,) for key in ("name", "start", "duration", "size", "device", "context", "stream")}
@@ -40,18 +40,14 @@ def parse(probe: Probe) -> Draft:
         reading.notices.say(f"nvprof lost data: {loss.decode(errors='replace')[:200]}")
     traces = [table for table in tables if "start" in table]
     warn_of_several(traces or tables)
-    parts = [] if traces else [statistics(table, default_unit=None) for table in tables]
-    devices: dict[int, Device] = {}
-    for table in traces:
-        device, named = named_devices(table)
-        devices |= {each.id: each for each in named}
-        parts.append(dispatches(table, None, device=device.fill_null(0), bytes=sizes(table, kilo=1024)))
-        if not table.header.delimiter:
-            reading.notices.say(
-                "nvprof's text rounds start times to five or six digits, so gaps and utilisation are rough; "
-                "record with --csv"
-            )
-    return draft_of(reading, About("nvprof", tuple(devices.values()), advice=_ADVICE), parts, _describe)
+    parts, devices = gpu_traces(traces, default_unit=None, kilo=1024)
+    if any(not table.header.delimiter for table in traces):
+        reading.notices.say(
+            "nvprof's text rounds start times to five or six digits, so gaps and utilisation are rough; "
+            "record with --csv"
+        )
+    parts = parts or [statistics(table, default_unit=None) for table in tables]
+    return draft_of(reading, About("nvprof", devices, advice=_ADVICE), parts, _describe)
 
 
 def _wanted(header: Header) -> Wanted | None:

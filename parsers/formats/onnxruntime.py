@@ -8,7 +8,7 @@ import polars as pl
 from proftui.parsers.draft import Draft
 from proftui.parsers.events.table import Events, Fields, args_of
 from proftui.parsers.events.tracks import number_ops, number_threads
-from proftui.parsers.frames import nulls, number_rows
+from proftui.parsers.frames import has_values, nulls, number_rows
 from proftui.parsers.links import find_runs
 from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
@@ -94,7 +94,7 @@ def _kernels(events: Events, nodes: pl.DataFrame, ops: pl.DataFrame) -> pl.DataF
     )
     correlation = nulls(len(work), pl.Int64)
     for key in ("name", "op_type"):
-        if work[key].null_count() < len(work):
+        if has_values(work[key]):
             launches = nodes.select("offset", ops[key][nodes["op"]], correlation="offset")
             found = work.select("offset", key).join_asof(launches, on="offset", by=key, check_sortedness=False)
             correlation = correlation.fill_null(found["correlation"])

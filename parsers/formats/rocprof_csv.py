@@ -4,9 +4,9 @@ import polars as pl
 
 from proftui.parsers.draft import Draft
 from proftui.parsers.probe import Probe
-from proftui.parsers.sheet import Table, Wanted, read_tables
-from proftui.parsers.sheet_header import Header, first_headers
-from proftui.parsers.sheet_work import dispatches, draft_of, integer_in, statistics, warn_of_several
+from proftui.parsers.sheets.header import Header, first_headers
+from proftui.parsers.sheets.tables import Table, Wanted, read_tables
+from proftui.parsers.sheets.work import dispatches, draft_of, integer_in, statistics, warn_of_several
 from proftui.parsers.trace import About
 
 _STATISTICS: Wanted = {

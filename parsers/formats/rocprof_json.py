@@ -8,10 +8,10 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.parsers.draft import Draft
-from proftui.parsers.events.kinds import integer_in, kinds_in_use
 from proftui.parsers.events.table import Events, Fields, args_of
+from proftui.parsers.events.tracks import integer_in, kinds_in_use
 from proftui.parsers.frames import number_rows
-from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
 from proftui.parsers.trace import About, Kind
 
@@ -44,8 +44,9 @@ def parse(probe: Probe) -> Draft:
     )
     is_memory = (section == _COPIES) | name.str.contains(r"^(hcMemcpy|Copy\w+To|FillBuffer)")
     events = replace(events, rows=rows, kinds=kinds.with_columns(thread=thread, is_memory=is_memory))
-    if len(lost := events.where(is_timed & section.is_null())):
-        notices.count("an event of no known section was left out", len(lost), at_byte(lost["offset"][0]))
+    notices.count_events(
+        "an event of no known section was left out", events.where(is_timed & section.is_null())["offset"]
+    )
 
     is_work = (section == _COPIES) | section.is_between(_FIRST_GPU, _FIRST_BARRIERS, closed="left")
     spans = events.where(
@@ -86,9 +87,8 @@ def _work(events: Events, is_work: pl.Expr, notices: Notices) -> pl.DataFrame:
         from_hip=pl.col("hip_gpu").is_not_null(),
     )
     is_repeat = ~from_hip & from_hip.any().over("is_memory")
-    if len(repeats := work.filter(is_repeat)):
-        message = "both HIP and HSA recorded device work: an HSA record was left out, so as not to count it twice"
-        notices.count(message, len(repeats), at_byte(repeats["offset"][0]))
+    message = "both HIP and HSA recorded device work: an HSA record was left out, so as not to count it twice"
+    notices.count_events(message, work.filter(is_repeat)["offset"])
     only_device = pl.when(device.min() == device.max()).then(device.min())  # HSA names none for a copy
     return work.filter(~is_repeat).with_columns(device.fill_null(only_device), kernel="kind")
 

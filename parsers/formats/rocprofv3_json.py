@@ -8,7 +8,7 @@ import polars as pl
 
 from proftui.parsers.draft import Draft
 from proftui.parsers.events.records import Batch, RecordReader
-from proftui.parsers.notices import Notices, at_byte
+from proftui.parsers.notices import Notices
 from proftui.parsers.probe import Probe
 from proftui.parsers.reading import Reading
 from proftui.parsers.trace import About, Device, Kind
@@ -186,8 +186,7 @@ def _kernels(process: _Process, gpus: pl.DataFrame, notices: Notices) -> pl.Data
         ("name", "a kernel with no symbol is named by its id"),
         ("device", "a kernel's GPU is not among the agents, so its device is unknown"),
     ):
-        if len(unknown := kernels["offset"].filter(kernels[column].is_null())):
-            notices.count(message, len(unknown), at_byte(unknown[0]))
+        notices.count_events(message, kernels["offset"].filter(kernels[column].is_null()))
     return kernels.with_columns(pl.col("name").fill_null(pl.format("kernel {}", "kernel_id")), is_memory=False)
 
 

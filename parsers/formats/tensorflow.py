@@ -1,21 +1,19 @@
 """TensorFlow's `timeline.Timeline`, from version 1 and from `tf.compat.v1`."""
 
 from dataclasses import replace
-from typing import Final
 
 import polars as pl
 
 from proftui.parsers.draft import Draft
-from proftui.parsers.events.kinds import integer_in, kinds_in_use, with_track_names
 from proftui.parsers.events.table import Fields, args_of
-from proftui.parsers.frames import nulls, number_rows
+from proftui.parsers.events.tracks import integer_in, kinds_in_use, with_track_names
+from proftui.parsers.frames import as_of, number_rows
 from proftui.parsers.probe import Probe
 from proftui.parsers.trace import About
 
 _FIELDS = Fields(labels={"name": "label", "kernel": "kernel_name"})
 _ADVICE = {"work": "run with RunOptions(trace_level=FULL_TRACE), and put CUPTI on LD_LIBRARY_PATH"}
 _MAX_EXTRA_LANES = 200
-_DIRECTIONS: Final = ("backward", "forward")
 
 
 def recognises(probe: Probe) -> bool:
@@ -89,10 +87,5 @@ def _number_lanes(spans: pl.DataFrame, ops: pl.DataFrame) -> tuple[pl.Series, pl
 
 def _launches(work: pl.DataFrame, spans: pl.DataFrame) -> pl.Series:
     """The last execution of its node before each kernel, or else the next: the GPU's clock may run early."""
-    kernels = work.select("node", "ts_ns").with_row_index().drop_nulls().sort("ts_ns")
-    nodes = spans.select("node", "ts_ns", "correlation").drop_nulls().sort("ts_ns")
-    before, after = (
-        kernels.join_asof(nodes, on="ts_ns", by="node", strategy=way, check_sortedness=False)["correlation"]
-        for way in _DIRECTIONS
-    )
-    return nulls(len(work), pl.Int64).scatter(kernels["index"], before.fill_null(after))
+    kernels, nodes = work.rename({"ts_ns": "start_ns"}), spans.rename({"ts_ns": "start_ns"}).sort("start_ns")
+    return nodes["correlation"][as_of(kernels, nodes, "node").fill_null(as_of(kernels, nodes, "node", "forward"))]

@@ -3,9 +3,10 @@
 import re
 
 from proftui.parsers import database
+from proftui.parsers.decoding import SUFFIX
 from proftui.parsers.draft import Draft
 from proftui.parsers.probe import Probe
-from proftui.parsers.sheet_header import first_headers
+from proftui.parsers.sheets.header import first_headers
 
 _NSYS_REPORT = (
     "this is a Nsight Systems report, whose format is private; "
@@ -95,7 +96,7 @@ def _reason(probe: Probe) -> str | None:
         is_ncu = any(header.has("processid", "kernelname", "context") for header in first_headers(head))
         return _NCU if is_ncu else None
     name = source.name.lower()
-    name = re.sub(r"\.(?:gz|bz2|xz|zst)$", "", name) if source.codec else name
+    name = re.sub(f"{SUFFIX}$", "", name) if source.codec else name
     hinted = next((reason for suffix, reason in _BY_SUFFIX.items() if name.endswith(suffix)), None)
     return hinted or (_PERFETTO if _is_list_of_packets(head) else None)
 

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from proftui.analysis.gaps import END, all_gaps
+from proftui.analysis.gaps import all_gaps
 from proftui.analysis.matching import keep, number_matches
 from proftui.analysis.selection import Selection
+from proftui.parsers.frames import END
 
 
 def _covered(where: pl.Expr) -> pl.Expr:
@@ -19,7 +20,7 @@ def busy_times(selection: Selection) -> pl.DataFrame:
     Work that the query leaves out still hides communication and copies, and still keeps a device from idling.
     """
     key = ("busy", str(selection.query), selection.measure)
-    return selection.profile.remember(key, lambda: _busy_times(selection))
+    return selection.profile.memo.recent(key, lambda: _busy_times(selection))
 
 
 def _busy_times(selection: Selection) -> pl.DataFrame:

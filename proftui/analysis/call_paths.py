@@ -31,7 +31,7 @@ def call_paths(selection: Selection) -> pl.DataFrame:
     """
     profile, query = selection.profile, selection.query
     hidden = query.keeping(lambda clause: clause.key == "kind" and clause.excludes)
-    events, place_of_span = profile.remember(("nested", str(hidden)), lambda: _nested(profile, hidden))
+    events, place_of_span = profile.memo.recent(("nested", str(hidden)), lambda: _nested(profile, hidden))
     parents, picked = events["parent"], _picked(selection, events)
     events = events.with_columns(picked=picked, topmost=picked & (sum_down(parents, picked.cast(pl.Int32)) == 1))
 

@@ -139,10 +139,8 @@ def _shapes(profile: Profile, calls: pl.DataFrame) -> Pairs:
 
 
 def _inside(profile: Profile, span: int | None) -> Pairs:
-    names = []
-    while (span := profile.spans["parent"][span] if span is not None else None) is not None:
-        names.append(profile.ops["name"][profile.spans["op"][span]])
-    return [("inside", " > ".join(reversed(names)))] if names else []
+    names = profile.stack(span)[:-1]
+    return [("inside", " > ".join(names))] if names else []
 
 
 def _histogram(events: pl.DataFrame, column: str) -> Histogram | None:

@@ -3,22 +3,21 @@
 import polars as pl
 
 from proftui.analysis.profile import Profile
-from proftui.parsers.frames import nulls, rows_where
+from proftui.parsers.frames import END, has_values, nulls, rows_where
 from proftui.parsers.nesting import climb, find_parents, in_nesting_order, innermost_at
-from proftui.parsers.trace import Kind
+from proftui.parsers.trace import ANY_STEP, Kind
 
 LATE, QUEUED, UNKNOWN = "late launch", "already queued", "unknown"
 CAUSE_WORDS = {LATE: "late", QUEUED: "queued", UNKNOWN: UNKNOWN}
 """What a query may call each cause."""
 BETWEEN_OPERATORS = "(between operators)"
 LONG_GAP_NS = 500_000
-END = (pl.col("start_ns") + pl.col("dur_ns")).alias("end_ns")
 _LAUNCH_LATENCY_NS = 100_000  # generous: on an idle device, work starts within microseconds of its launch
 
 
 def all_gaps(profile: Profile) -> pl.DataFrame:
     """device, start_ns, end_ns, dur_ns, cause, host; and `previous` and `next`, the work on either side."""
-    return profile.remember("gaps", lambda: _find(profile), for_good=True)
+    return profile.memo.once("gaps", lambda: _find(profile))
 
 
 def _find(profile: Profile) -> pl.DataFrame:
@@ -57,7 +56,7 @@ def _host_during(profile: Profile, found: pl.DataFrame) -> pl.Series:
     trace, host = profile.trace, nulls(len(found), pl.String)
     if trace.spans.is_empty():
         return host
-    marked = trace.runs if trace.runs["thread"].null_count() < len(trace.runs) else trace.spans
+    marked = trace.runs if has_values(trace.runs["thread"]) else trace.spans
     on_main_thread = found.with_columns(thread=pl.lit(marked["thread"].drop_nulls().mode().min(), pl.UInt32))
 
     def look_in(spans: pl.DataFrame, shortest_ns: int) -> None:
@@ -65,7 +64,7 @@ def _host_during(profile: Profile, found: pl.DataFrame) -> pl.Series:
             unexplained = host.is_null() & (found["dur_ns"] >= shortest_ns)
             if unexplained.any():
                 ops = spans["op"][_covering(spans, gaps.filter(unexplained))]
-                host.scatter(rows_where(unexplained), profile.ops["name"][ops].replace("ProfilerStep*", None))
+                host.scatter(rows_where(unexplained), profile.ops["name"][ops].replace(ANY_STEP, None))
 
     look_in(trace.spans, 0)
     # Python frames are many, and worth nesting only for the long gaps.

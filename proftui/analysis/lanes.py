@@ -12,7 +12,7 @@ import polars as pl
 
 from proftui.analysis.profile import Profile
 from proftui.analysis.selection import Selection
-from proftui.parsers.frames import nulls, row_numbers, rows_where
+from proftui.parsers.frames import END, nulls, row_numbers, rows_where
 from proftui.parsers.nesting import sum_down
 from proftui.parsers.trace import Kind
 
@@ -75,7 +75,7 @@ class Lanes:
         lane = pl.struct(*track).rle_id().cast(pl.UInt32) + len(self.lanes)
         look = pl.col("look").cast(pl.UInt32) + len(self._looks)
         self._looks = pl.concat([self._looks, looks.select("name", pl.col("tone").cast(pl.String))], rechunk=True)
-        return events.select("row", "start_ns", look, lane=lane, end_ns=pl.col("start_ns") + pl.col("dur_ns")), tracks
+        return events.select("row", "start_ns", look, lane=lane, end_ns=END), tracks
 
     def _open_lane(self, label: str, table: Table, size: int) -> None:
         first = self.lanes[-1].stop if self.lanes else 0

@@ -9,6 +9,7 @@ import polars as pl
 
 from proftui.analysis.query import KERNEL_KEYS, OP_KEYS, Clause, Query, Value, parse
 from proftui.errors import QueryError
+from proftui.parsers.trace import PROVIDER_SUFFIX
 
 Mask = pl.Series | None
 """None keeps everything, and costs nothing."""
@@ -87,7 +88,7 @@ def combine(query: Query, matches: Callable[[Clause], pl.Series]) -> Mask:
 def op_mask(query: Query, ops: pl.DataFrame) -> Mask:
     def matches(clause: Clause) -> pl.Series:
         if clause.key == "p":
-            short = ops["provider"].str.strip_suffix("ExecutionProvider")
+            short = ops["provider"].str.strip_suffix(PROVIDER_SUFFIX)
             return text_matches(clause, ops["provider"], short, short.str.to_lowercase(), short.str.to_uppercase())
         if clause.key == "s":
             return _shapes_match(clause, ops["shapes"])

@@ -13,6 +13,7 @@ from proftui.analysis.views.kernels import GROUP, KERNEL
 from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.providers import nodes_by_provider, short_provider
 from proftui.analysis.views.runs import runs_in_scope
+from proftui.parsers.trace import PROVIDER_SUFFIX
 
 IDLE, OTHER = "idle", "other"
 _TOP = 12
@@ -92,7 +93,7 @@ def device_split(span: float, busy: float, compute: float, exposed: float) -> di
 
 def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
     profile = selection.profile
-    if profile.ops["provider"].str.ends_with("ExecutionProvider").any():
+    if profile.ops["provider"].str.ends_with(PROVIDER_SUFFIX).any():
         nodes = nodes_by_provider(selection).group_by("provider").agg(pl.col("self_ns").sum())
         rows = nodes.sort("self_ns", "provider", descending=True).rows()
         return shares("Node time", {short_provider(provider) or "unknown": time for provider, time in rows})

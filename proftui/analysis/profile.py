@@ -1,28 +1,24 @@
 """One trace, with what every view needs worked out once and on first use."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
 from functools import cached_property
-from threading import Lock
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING
 
 import polars as pl
 
+from proftui.analysis.memo import Memo
 from proftui.analysis.numbers import total
 from proftui.parsers import trace as model
-from proftui.parsers.cancellation import checkpoint
-from proftui.parsers.frames import conform, nulls, number_rows, row_numbers, rows_where, spread
+from proftui.parsers.frames import conform, has_values, nulls, number_rows, row_numbers, rows_where, spread
 from proftui.parsers.nesting import climb
 from proftui.parsers.trace import Kind, Trace
 
 if TYPE_CHECKING:
     from proftui.analysis.kernels.groups import Groups
 
-T = TypeVar("T")
 UNATTRIBUTED = "(unattributed)"
 KERNEL = "kernel"
 """The kind of a span that stands in for device work with no launch."""
-_REMEMBERED = 24
+_REMEMBERED = 48
 _WARM_UP = 1.25
 
 
@@ -32,12 +28,9 @@ class Profile:
         self.only_kernels = trace.spans.is_empty()
         self.has_work = not trace.work.is_empty()
         self.has_device_time = self.has_work or not trace.timings.is_empty()
-        self.is_timed = any(f["start_ns"].null_count() < len(f) for f in (trace.spans, trace.work, trace.frames))
+        self.is_timed = any(has_values(f["start_ns"]) for f in (trace.spans, trace.work, trace.frames))
         self.ops, self.spans, self.work = self._with_stand_ins()
-        self._memo: OrderedDict[Hashable, object] = OrderedDict()
-        self._lock = Lock()
-        self._kept: dict[Hashable, object] = {}
-        self._locks_for_good: dict[Hashable, Lock] = {}
+        self.memo = Memo(_REMEMBERED)
 
     def _with_stand_ins(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         """Give all work an owner, so that no view needs a special case for work that has none.
@@ -61,25 +54,6 @@ class Profile:
         identity = ["kind", "name", "op_type", "provider", *([] if self.trace.about.is_graph else ["shapes"])]
         types, nodes = number_rows(ops.select("op_type", "kind"))[0], number_rows(ops.select(identity))[0]
         return ops.hstack([types.alias("type"), nodes.alias("node")]), spans, work
-
-    def remember(self, key: Hashable, compute: Callable[[], T], *, for_good: bool = False) -> T:
-        """The latest few results, so that typing a query or going back costs little."""
-        if for_good:
-            with self._locks_for_good.setdefault(key, Lock()):  # costly, so a second asker waits for the first
-                if key not in self._kept:
-                    self._kept[key] = compute()
-                return cast(T, self._kept[key])
-        with self._lock:
-            if key in self._memo:
-                self._memo.move_to_end(key)
-                return cast(T, self._memo[key])
-        checkpoint()
-        result = compute()
-        with self._lock:
-            self._memo[key] = result
-            if len(self._memo) > _REMEMBERED:
-                self._memo.popitem(last=False)
-        return result
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -134,7 +108,7 @@ class Profile:
     def recursive(self) -> pl.Series:
         """The rows of spans that lie inside another of their own type."""
         parents = self.spans["parent"]
-        if parents.null_count() == len(parents):
+        if not has_values(parents):
             return nulls(0)
         types = self.ops["type"][self.spans["op"]]
         enclosing = types[parents].drop_nulls().unique().implode()
@@ -183,6 +157,14 @@ class Profile:
             + total(trace.spans["calls"].clip(1).cast(pl.Int64))
             + total(trace.work["calls"].cast(pl.Int64))
         )
+
+    def stack(self, span: int | None) -> list[str]:
+        """The names of a span and of those around it, outermost first."""
+        names = []
+        while span is not None:
+            names.append(self.ops["name"][self.spans["op"][span]])
+            span = self.spans["parent"][span]
+        return names[::-1]
 
     def lacking(self, what: str, cause: str) -> str:
         """A cause, with this profiler's remedy for it."""

@@ -21,7 +21,7 @@ from proftui.analysis.profile import Profile
 from proftui.analysis.query import GAP_KEYS, SCOPE_KEYS, WARM, WORK_KEYS, Clause, Query
 from proftui.analysis.request import Request
 from proftui.parsers.cancellation import checkpoint
-from proftui.parsers.frames import flags, row_numbers
+from proftui.parsers.frames import END, flags, row_numbers
 from proftui.parsers.nesting import sum_down
 from proftui.parsers.trace import Kind
 
@@ -56,7 +56,7 @@ class Selection:
     @cached_property
     def spans(self) -> Mask:
         """Over `Profile.spans`, including those that are not listed as executions."""
-        return self.profile.remember(("spans", str(self.query), self.measure), self._pick_spans)
+        return self.profile.memo.recent(("spans", str(self.query), self.measure), self._pick_spans)
 
     def _pick_spans(self) -> Mask:
         spans = self.profile.spans
@@ -92,7 +92,7 @@ class Selection:
         """The whole that the measure's percent divides by."""
         column = "device_ns" if self.measure == "device" else "self_ns"
         key = ("host total", str(self.scope.query), column)
-        return self.profile.remember(key, lambda: total(self.scope.calls(column)[column]))
+        return self.profile.memo.recent(key, lambda: total(self.scope.calls(column)[column]))
 
     @cached_property
     def counted_work(self) -> Mask:
@@ -162,7 +162,7 @@ class Selection:
     def _inside(self, clause: Clause, *, for_work: bool) -> pl.Series:
         """The spans within what an `in` or `id` clause names. An operator is within itself."""
         key = ("inside", clause.text, for_work)
-        inside = self.profile.remember(key, lambda: _inside(self.profile, clause, for_work))
+        inside = self.profile.memo.recent(key, lambda: _inside(self.profile, clause, for_work))
         return ~inside if clause.excludes else inside
 
 
@@ -223,9 +223,8 @@ def _in_named_scope(clause: Clause, names: pl.Series) -> pl.Series:
 
 
 def _within_frames(spans: pl.DataFrame, frames: pl.DataFrame) -> pl.Series:
-    end = pl.col("start_ns") + pl.col("dur_ns")
-    reach = frames.sort("start_ns").select("thread", "start_ns", reach=end.cum_max().over("thread"))
+    reach = frames.sort("start_ns").select("thread", "start_ns", reach=END.cum_max().over("thread"))
     joined = spans.select("thread", "start_ns", "dur_ns").join_asof(
         reach, on="start_ns", by="thread", check_sortedness=False
     )
-    return joined.select((end <= pl.col("reach")).fill_null(False)).to_series()
+    return joined.select((pl.col("reach") >= END).fill_null(False)).to_series()

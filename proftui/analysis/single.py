@@ -2,26 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from proftui.analysis.overview import Overview, facts_of, overview_of
 from proftui.analysis.profile import Profile
+from proftui.analysis.registry import VIEW_MODULES
 from proftui.analysis.request import Request
 from proftui.analysis.view import Subject, View
-from proftui.analysis.views.devices import GAP, GPU
-from proftui.analysis.views.kernels import GROUP, KERNEL
-from proftui.analysis.views.memory import MEMORY
-from proftui.analysis.views.operators import NODE, STEP, TYPE
-from proftui.analysis.views.providers import PROVIDER
-from proftui.analysis.views.runs import RUN
-from proftui.analysis.views.summary import SUMMARY
-from proftui.analysis.views.threads import THREAD
-from proftui.analysis.views.tree import TREE
 
 VIEWS: Mapping[str, View[Profile]] = {
-    view.name: view
-    for view in (SUMMARY, NODE, TYPE, STEP, KERNEL, GROUP, PROVIDER, TREE, GAP, RUN, MEMORY, GPU, THREAD)
+    name: getattr(import_module(f"proftui.analysis.views.{module}"), name.upper())
+    for name, module in VIEW_MODULES.items()
 }
 
 

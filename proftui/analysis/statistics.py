@@ -46,7 +46,7 @@ def statistics(selection: Selection, key: str) -> pl.DataFrame:
             table = statistics(selection.of(selection.query.without(*OP_KEYS)), key)
             return table.filter(table[key].is_in(kept))
     memo = ("statistics", key, str(selection.query), selection.measure)
-    return profile.remember(memo, lambda: _statistics(selection, key))
+    return profile.memo.recent(memo, lambda: _statistics(selection, key))
 
 
 def _statistics(selection: Selection, key: str) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from proftui.analysis.numbers import number
 from proftui.analysis.request import Request
-from proftui.parsers.frames import nulls, row_numbers, rows_where
+from proftui.parsers.frames import has_values, nulls, row_numbers, rows_where
 
 _HEAD_ROWS = 2000
 _LONG = 50_000
@@ -116,4 +116,4 @@ class Table:
     def totals(self) -> dict[str, float]:
         """Sums of the columns that add up."""
         columns = [self.column(name) for name in self.summed if name in self.pool.columns]
-        return {column.name: number(column.sum()) for column in columns if column.null_count() < len(column)}
+        return {column.name: number(column.sum()) for column in columns if has_values(column)}

@@ -11,7 +11,7 @@ from proftui.analysis.query import KEYS, WARM, Clause, Query, parse, quote
 from proftui.analysis.request import Request
 from proftui.analysis.view import Subject
 from proftui.errors import QueryError
-from proftui.parsers.trace import Kind
+from proftui.parsers.trace import PROVIDER_SUFFIX, Kind
 
 _MOST_CANDIDATES = 200
 _LAST_CLAUSE = re.compile(
@@ -49,7 +49,7 @@ def vocabulary(subject: Subject, key: str) -> pl.Series:
         if not key:
             return pl.concat([ops["op_type"], ops["name"]])
         column = ops[{"t": "op_type", "n": "name", "p": "provider", "s": "shapes", "kind": "kind"}[key]]
-        return column.str.strip_suffix("ExecutionProvider") if key == "p" else column
+        return column.str.strip_suffix(PROVIDER_SUFFIX) if key == "p" else column
     return pl.Series(words, dtype=pl.String)
 
 

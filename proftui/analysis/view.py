@@ -58,6 +58,9 @@ class View(Generic[S]):
     per_event: bool = False
     """Whether a row's times are one event's, which read best in microseconds."""
 
+    def screen_by(self, measure: str | None) -> list[str]:
+        return [f"{measure}_us" if name == BY_MEASURE else name for name in self.screen]
+
 
 class Subject(ABC):
     """What is being looked at: one trace, a pair to compare, or the ranks of a job."""

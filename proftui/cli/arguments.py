@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from proftui import __version__
+from proftui.analysis.registry import VIEW_MODULES
 from proftui.export.display import safe
 from proftui.export.formats import TEXT_FORMATS, format_of
 
-VIEWS = (
-    *("summary", "node", "type", "step", "kernel", "group", "provider"),
-    *("tree", "gap", "run", "memory", "gpu", "thread", "rank"),
-)
+VIEWS = (*VIEW_MODULES, "rank")
+GATE_FAILED = 3
 _USAGE = """\
 proftui TRACE... [options]
        proftui diff OLD NEW [options]

@@ -12,8 +12,9 @@ import polars as pl
 from proftui.analysis.request import Request
 from proftui.analysis.subjects import Target, open_subject
 from proftui.analysis.table import Table
-from proftui.analysis.view import BY_MEASURE, Subject
+from proftui.analysis.view import Subject
 from proftui.cli import console
+from proftui.cli.arguments import GATE_FAILED
 from proftui.cli.loading import options_of, request_of
 from proftui.errors import ChoiceError, UsageError
 from proftui.export import aligned, files, text
@@ -23,8 +24,6 @@ from proftui.parsers.discovery import discover
 
 if TYPE_CHECKING:
     from proftui.analysis.compare.pair import Pair
-
-GATE_FAILED = 3
 
 
 def report(args: argparse.Namespace) -> int:
@@ -116,9 +115,8 @@ def _lines(subject: Subject, table: Table, frame: pl.DataFrame, args: argparse.N
 
 def _ranking(subject: Subject, table: Table) -> list[str]:
     """The columns in the order that the app values them, with the one asked for by --sort well ahead."""
-    first, *others = subject.catalogue[table.view].screen
-    names = (first, table.request.sort or first, *others)
-    return [f"{table.request.measure}_us" if name == BY_MEASURE else name for name in names]
+    first, *others = subject.catalogue[table.view].screen_by(table.request.measure)
+    return [first, table.request.sort or first, *others]
 
 
 def _left_out(choice: ChoiceError, paths: list[str]) -> list[str]:

@@ -8,11 +8,13 @@ from proftui.analysis.opening import Options, open_profile
 from proftui.analysis.request import Request
 from proftui.analysis.single import Single
 from proftui.cli import console
+from proftui.cli.arguments import GATE_FAILED
 from proftui.errors import InputError
 from proftui.export.display import safe
-from proftui.parsers.runtimes import read_runtimes
+from proftui.parsers.decoding import SUFFIX
+from proftui.parsers.sheets.runtimes import read_runtimes
 
-_TRACE_SUFFIX = re.compile(r"\.json(\.(gz|bz2|xz|zst))?$")
+_TRACE_SUFFIX = re.compile(rf"\.json({SUFFIX})?$")
 
 
 def util(args: argparse.Namespace) -> int:
@@ -35,7 +37,7 @@ def util(args: argparse.Namespace) -> int:
         console.warn(f"{path}: {warning}" for warning in warnings)
         console.emit([f"{safe(model)}, {busy}, {matrix}\n"])
         warned |= bool(warnings)
-    return 1 if failed else 3 if warned and args.strict else 0
+    return 1 if failed else GATE_FAILED if warned and args.strict else 0
 
 
 def _traces_in(folder: str) -> list[str]:

@@ -7,12 +7,13 @@ import polars as pl
 
 from proftui.analysis.numbers import say_share, say_time
 from proftui.analysis.overview import Overview
+from proftui.export.columns import IDENTIFIERS, decimals
 from proftui.export.display import pad, safe, shorten, width
+from proftui.parsers.frames import has_values
 
 _GAP = "  "
 _TEXT_ROOM = 22
 _NAME_BONUS = 10
-_IDENTIFIERS = ("run", "id", "rank", "slowest_rank", "device", "pid", "tid", "ts", "graph_index", "depth")
 
 
 def aligned(
@@ -31,7 +32,7 @@ def aligned(
     if ranking and "depth" in frame.columns:
         frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
     if ranking and len(frame):
-        frame = frame.select(c for c in frame if c.null_count() < len(frame) or c.name == ranking[0])
+        frame = frame.select(c for c in frame if has_values(c) or c.name == ranking[0])
     cells = {column.name: [_cell(column.name, value) for value in column] for column in frame}
     texts = [column.name for column in frame if not column.dtype.is_numeric()]
     ranked = [name for name in dict.fromkeys((*ranking, *cells)) if name in cells]
@@ -85,11 +86,8 @@ def _cell(column: str, value: object) -> str:
         return ""
     if isinstance(value, str):
         return safe(value)
-    if column in _IDENTIFIERS:
-        return f"{value:.3f}" if isinstance(value, float) else str(value)
-    if isinstance(value, float):
-        return f"{value:,.3f}" if column.endswith("_us") or column == "dur" else f"{value:,.2f}"
-    return f"{value:,}"
+    grouping = "" if column in IDENTIFIERS or column == "ts" else ","
+    return f"{value:{grouping}.{decimals(column)}f}" if isinstance(value, float) else f"{value:{grouping}}"
 
 
 def first_screen(

@@ -22,9 +22,8 @@ def every_view(
     subject: Subject, request: Request, limit: int | None = None
 ) -> tuple[dict[str, pl.DataFrame], list[str]]:
     """Each view's frame, and their notes. The order is the request's only in views that have its column."""
-    names = subject.views
-    if subject.profile and subject.profile.trace.about.profiler == "PyTorch autograd":
-        names = sorted(names, key=lambda name: name != "thread")  # the sheet that the old script wrote
+    first = subject.profile.trace.about.first_sheet if subject.profile else None
+    names = sorted(subject.views, key=lambda name: name != first)
     frames = {}
     notes: list[str] = []
     for name in names:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import orjson
 import polars as pl
 
+from proftui.export.columns import decimals
 from proftui.export.display import safe
 
 _BATCH_ROWS = 50_000
@@ -60,7 +61,7 @@ def json_views(frames: dict[str, pl.DataFrame]) -> Iterator[str]:
 def markdown(frame: pl.DataFrame, *, header: bool) -> Iterator[str]:
     def cell(column: str, value: object) -> str:
         if isinstance(value, float):
-            return f"{value:.3f}" if column.endswith("_us") or column in ("ts", "dur") else f"{value:.2f}"
+            return f"{value:.{decimals(column)}f}"
         return "" if value is None else _MARKDOWN.sub(r"\\\g<0>", safe(str(value)))
 
     columns = frame.columns

@@ -8,10 +8,11 @@ import polars as pl
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
+from proftui.export.columns import IDENTIFIERS, decimals
+
 ROW_LIMIT = 1_048_576
 _CELL_LIMIT = 32_767
 _WIDEST = 70
-_PLAIN_NUMBERS = ("run", "id", "rank", "device", "pid", "tid")
 
 
 def write_workbook(file: IO[bytes], sheets: Mapping[str, pl.DataFrame], warnings: Sequence[str]) -> None:
@@ -57,8 +58,8 @@ def _write_sheet(book: Any, name: str, frame: pl.DataFrame) -> None:
 
 
 def _number_format(column: pl.Series) -> str:
-    if column.name in _PLAIN_NUMBERS:
+    if column.name in IDENTIFIERS:
         return "0"
     if column.dtype.is_integer():
         return "#,##0"
-    return "#,##0.000" if column.name.endswith("_us") or column.name in ("ts", "dur") else "#,##0.00"
+    return "#,##0." + "0" * decimals(column.name)

@@ -17,6 +17,7 @@ from proftui.analysis.profile import Profile
 from proftui.analysis.request import Request
 from proftui.analysis.single import VIEWS
 from proftui.analysis.view import Row, Subject, View
+from proftui.parsers.frames import has_values
 
 _KEYS = {
     "node": ["name", "op_type"],
@@ -107,7 +108,7 @@ class Pair(Subject):
     def keys(self, view: str) -> list[str]:
         """Shapes are part of a PyTorch node, unless one side did not record them."""
         sides = (self.base, self.profile)
-        has_shapes = all(not s.trace.about.is_graph and s.ops["shapes"].null_count() < len(s.ops) for s in sides)
+        has_shapes = all(not s.trace.about.is_graph and has_values(s.ops["shapes"]) for s in sides)
         return [*_KEYS[view], "shapes"] if view == "node" and has_shapes else _KEYS[view]
 
     def why_not(self, view: str) -> str | None:

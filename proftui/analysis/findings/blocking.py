@@ -6,10 +6,11 @@ import polars as pl
 
 from proftui.analysis.activity import busy_times, gaps
 from proftui.analysis.findings.finding import Finding
-from proftui.analysis.gaps import END, LATE
+from proftui.analysis.gaps import LATE
 from proftui.analysis.numbers import say_count, say_time, total
 from proftui.analysis.query import equals
 from proftui.analysis.selection import Selection
+from proftui.parsers.frames import END
 from proftui.parsers.trace import Kind
 
 SYNCHRONIZING = r"(Stream|Device|Event|Ctx|Thread)Synchronize"

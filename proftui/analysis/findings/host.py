@@ -10,6 +10,7 @@ from proftui.analysis.query import equals
 from proftui.analysis.selection import Selection
 from proftui.analysis.views.providers import CPU, MEMCPY_TYPES, has_fallback, nodes_by_provider
 from proftui.analysis.views.runs import runs_in_scope
+from proftui.parsers.frames import has_values
 
 _NOTABLE_SHARE = 0.03
 _NOTABLE_NODE_SHARE = 0.005
@@ -19,7 +20,7 @@ _LISTED_RUNS = 10
 def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
     """CPU fallback and the copies that it brings, judged after warm-up."""
     profile = selection.profile
-    if profile.ops["provider"].null_count() == len(profile.ops):
+    if not has_values(profile.ops["provider"]):
         return
     warm = ";run=warm" if (profile.runs["note"] == "warm-up").any() and not selection.query.clauses("run") else ""
     selection = selection.of(selection.query & warm)

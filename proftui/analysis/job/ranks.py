@@ -1,6 +1,5 @@
 """The ranks of one job as a subject. Events are in memory only while a rank is being reduced, or is open."""
 
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os.path import abspath, commonpath
@@ -11,6 +10,7 @@ from typing import Any
 from proftui.analysis.job.executors import reduce_locally, reduce_on_cluster
 from proftui.analysis.job.reduction import RankTables, RankTask
 from proftui.analysis.job.views import JOB_VIEWS
+from proftui.analysis.memo import Memo
 from proftui.analysis.numbers import number, say_count
 from proftui.analysis.opening import Options, open_profile
 from proftui.analysis.overview import Overview, device_split, shares, top
@@ -38,7 +38,7 @@ class Job(Subject):
         self.paths, self._options = tuple(paths), options
         self.title = Path(commonpath([abspath(path) for path in paths])).name or "job"
         self._failures, self._named = list(unreadable), list(named)
-        self._reduced: OrderedDict[tuple[object, ...], list[RankTables]] = OrderedDict()
+        self._memo = Memo(_REMEMBERED)
         self._lock = Lock()
         self.ranks = self._reduce(paths, "", None, progress)
         if not self.ranks:
@@ -71,12 +71,7 @@ class Job(Subject):
         about = self.ranks[0].about
         ranks = say_count(len(self.ranks), "rank") + (f" of {about.world_size}" if about.world_size else "")
         devices = sorted({device.name for tables in self.ranks for device in tables.about.devices})[:2]
-        return [
-            about.profiler,
-            ranks,
-            *devices,
-            *([say_count(self.run_count, "run")] if self.run_count else []),
-        ]
+        return [about.profiler, ranks, *devices, *([say_count(self.run_count, "run")] if self.run_count else [])]
 
     @property
     def warnings(self) -> list[str]:
@@ -124,12 +119,8 @@ class Job(Subject):
         if not query and all(measure in (None, each.measure) for each in ranks):
             return ranks
         key = (query, measure, *(tables.rank for tables in ranks))
-        with self._lock:
-            if key not in self._reduced:
-                self._reduced[key] = self._reduce([tables.path for tables in ranks], query, measure)
-                if len(self._reduced) > _REMEMBERED:
-                    self._reduced.popitem(last=False)
-            return self._reduced[key]
+        with self._lock:  # one reading of the ranks at a time
+            return self._memo.recent(key, lambda: self._reduce([tables.path for tables in ranks], query, measure))
 
     def open_rank(self, rank: int, progress: Progress | None = None) -> Single:
         path = next(tables.path for tables in self.ranks if tables.rank == rank)

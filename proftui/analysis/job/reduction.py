@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from proftui.analysis.gaps import END
 from proftui.analysis.matching import checked
 from proftui.analysis.numbers import total
 from proftui.analysis.opening import Options, open_profile
@@ -13,6 +12,7 @@ from proftui.analysis.selection import Selection
 from proftui.analysis.single import VIEWS
 from proftui.analysis.views.runs import runs_in_scope
 from proftui.errors import InputError
+from proftui.parsers.frames import END
 from proftui.parsers.trace import About
 
 

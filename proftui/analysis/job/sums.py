@@ -38,7 +38,7 @@ def sums(*columns: str) -> list[pl.Expr]:
 def lacks_kernels(job: "Job") -> str | None:
     if any("kernel" in each.views for each in job.ranks):
         return None
-    return "no rank has kernels; record with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
+    return f"no rank has kernels; {job.ranks[0].about.advice['work']}"
 
 
 def _over_ranks(rows: pl.DataFrame, keys: list[str], time: str, ranks: int, *more: pl.Expr) -> pl.DataFrame:

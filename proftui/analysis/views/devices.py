@@ -9,6 +9,7 @@ from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.view import Drill, Row, View
 from proftui.analysis.views.kernels import lacks_work
+from proftui.parsers.frames import has_values
 
 _GPU_TIMES = ("busy_us", "idle_us", "compute_us", "exposed_comm_us", "comm_us", "memory_us", "span_us", "mm_conv_us")
 
@@ -52,7 +53,7 @@ def _gap_to_host(profile: Profile, row: Row) -> Drill | None:
 
 
 def _lacks_timeline(profile: Profile) -> str | None:
-    if profile.has_work and profile.work["start_ns"].null_count() == len(profile.work):
+    if profile.has_work and not has_values(profile.work["start_ns"]):
         return profile.lacking("times", "this file has totals, not the times of kernels")
     return lacks_work(profile)
 

@@ -11,6 +11,7 @@ from proftui.analysis.query import SCOPE_KEYS, equals
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.view import Drill, Row, View
+from proftui.parsers.frames import has_values
 from proftui.parsers.links import find_owners, find_runs
 from proftui.parsers.nesting import innermost_at
 from proftui.parsers.sizes import read_sizes
@@ -41,7 +42,7 @@ def _events(profile: Profile) -> pl.DataFrame:
             memory = memory.with_columns(allocated=pl.col("bytes").cum_sum().over("device"))
         return memory
 
-    return profile.remember("memory", compute, for_good=True)
+    return profile.memo.once("memory", compute)
 
 
 def _has_releases(profile: Profile) -> bool:
@@ -50,7 +51,7 @@ def _has_releases(profile: Profile) -> bool:
 
 def _peaks_are_relative(profile: Profile) -> bool:
     memory = profile.trace.memory
-    return _has_releases(profile) and memory["allocated"].null_count() == len(memory)
+    return _has_releases(profile) and not has_values(memory["allocated"])
 
 
 def _selected(selection: Selection) -> pl.DataFrame:
@@ -84,11 +85,7 @@ def peaks(selection: Selection) -> list[Peak]:
     events = _selected(selection.scope).drop_nulls("allocated")
     tops = events.filter(pl.col("allocated") == pl.col("allocated").max().over("device"))
     for event in tops.unique("device", keep="first").sort("allocated", descending=True).iter_rows(named=True):
-        stack, span = [], event["owner"]
-        while span is not None:
-            stack.append(profile.ops["name"][profile.spans["op"][span]])
-            span = profile.spans["parent"][span]
-        found.append(Peak(event["device"], event["allocated"], event["start_ns"], tuple(reversed(stack))))
+        found.append(Peak(event["device"], event["allocated"], event["start_ns"], tuple(profile.stack(event["owner"]))))
     return found
 
 

@@ -9,13 +9,15 @@ from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.statistics import COUNT
 from proftui.analysis.view import Drill, Row, View
+from proftui.parsers.frames import has_values
+from proftui.parsers.trace import PROVIDER_SUFFIX
 
 CPU = "CPUExecutionProvider"
 MEMCPY_TYPES = ["MemcpyFromHost", "MemcpyToHost"]
 
 
 def short_provider(provider: str | None) -> str:
-    return (provider or "").removesuffix("ExecutionProvider")
+    return (provider or "").removesuffix(PROVIDER_SUFFIX)
 
 
 def nodes_by_provider(selection: Selection) -> pl.DataFrame:
@@ -65,7 +67,7 @@ def _providers(profile: Profile, request: Request) -> pl.DataFrame:
 
 
 def _lacks_providers(profile: Profile) -> str | None:
-    if profile.ops["provider"].null_count() < len(profile.ops):
+    if has_values(profile.ops["provider"]):
         return None
     return "this trace names no execution providers; ONNX Runtime's profiles do (enable_profiling)"
 

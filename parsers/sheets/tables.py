@@ -10,8 +10,8 @@ import polars as pl
 from proftui.errors import InputError
 from proftui.parsers.frames import nulls
 from proftui.parsers.reading import Reading
-from proftui.parsers.sheet_header import HAS_NUMBER, Header, find_headers, key_and_unit, lines_of
-from proftui.parsers.sheet_numbers import (
+from proftui.parsers.sheets.header import HAS_NUMBER, Header, find_headers, key_and_unit, lines_of
+from proftui.parsers.sheets.numbers import (
     AmbiguousError,
     Numbers,
     decimal_mark,

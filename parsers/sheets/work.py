@@ -10,10 +10,10 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.parsers.draft import Draft
-from proftui.parsers.frames import number_values
+from proftui.parsers.frames import has_values, number_values
 from proftui.parsers.reading import Reading
-from proftui.parsers.sheet import Table, is_unclosed
-from proftui.parsers.sheet_numbers import Numbers
+from proftui.parsers.sheets.numbers import Numbers
+from proftui.parsers.sheets.tables import Table, is_unclosed
 from proftui.parsers.trace import About, Device
 
 _MOST_CALLS = (1 << 32) - 1
@@ -65,13 +65,26 @@ def integer_in(table: Table, column: str) -> pl.Series:
     return ungrouped.str.extract(r"(-?[0-9]+)").cast(pl.Int64, strict=False)
 
 
-def named_devices(table: Table) -> tuple[pl.Series, tuple[Device, ...]]:
+def gpu_traces(
+    tables: list[Table], default_unit: str | None, kilo: int
+) -> tuple[list[pl.DataFrame], tuple[Device, ...]]:
+    """The dispatches of NVIDIA's tables, which name each device and size each copy; and those devices."""
+    parts = []
+    devices: dict[int, Device] = {}
+    for table in tables:
+        device, named = _named_devices(table)
+        devices |= {each.id: each for each in named}
+        parts.append(dispatches(table, default_unit, device=device.fill_null(0), bytes=_sizes(table, kilo)))
+    return parts, tuple(devices.values())
+
+
+def _named_devices(table: Table) -> tuple[pl.Series, tuple[Device, ...]]:
     """The device numbers in cells like `Tesla T4 (0)`. Aligned text may have cut the numbers off."""
     cells = table.text("device")
     places, firsts = number_values(cells.fill_null(""))
     distinct = cells[firsts]
     numbers = distinct.str.extract(r"(?:^|\()([0-9]+)\)?$").cast(pl.Int64, strict=False)
-    if numbers.null_count() == len(numbers):
+    if not has_values(numbers):
         numbers = distinct.rank("dense").cast(pl.Int64) - 1
         if "context" in table and table.rows["context"].drop_nulls().n_unique() > max(len(distinct), 1):
             table.reading.notices.say(
@@ -82,7 +95,7 @@ def named_devices(table: Table) -> tuple[pl.Series, tuple[Device, ...]]:
     return numbers[places], tuple(Device(number, devices[number]) for number in sorted(devices))
 
 
-def sizes(table: Table, kilo: int) -> pl.Series:
+def _sizes(table: Table, kilo: int) -> pl.Series:
     """The bytes that each copy moved, as exactly as the table has them. `kilo` is what it means by KB."""
     cells = table.text("size")
     unit = cells.str.extract(r"([KMG]?i?B)$").fill_null(("size" in table and table.unit("size")) or "")

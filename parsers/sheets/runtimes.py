@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from proftui.parsers.reading import Reading
-from proftui.parsers.sheet_header import DELIMITERS, decode, key_and_unit
-from proftui.parsers.sheet_numbers import AmbiguousError, nanosecond_power, read_numbers
+from proftui.parsers.sheets.header import DELIMITERS, decode, key_and_unit
+from proftui.parsers.sheets.numbers import AmbiguousError, nanosecond_power, read_numbers
 from proftui.parsers.source import Source
 
 _NAMES = ("name", "modelname")
