@@ -125,6 +125,19 @@ def test_readers_agree_on_mutated_text(tmp_path, seed, layout, block_bytes):
     assert (quick[0].rows(), quick[1:]) == (slow[0].rows(), slow[1:])
 
 
+@QUICK
+@given(st.integers(), st.sampled_from([b"\n", b""]), st.sampled_from([5000, 1 << 20]))
+def test_readers_agree_on_mutated_shuffled_args(tmp_path, seed, line_break, block_bytes):
+    rng, lines = random.Random(seed), (SAMPLES / "ort132-loop-subgraph.json").read_bytes().splitlines()
+    data = bytearray(line_break.join([*lines[:25], *lines[-2:]]))
+    for _ in range(3):
+        place = rng.randrange(len(data) // 4, len(data))
+        data[place : place + rng.randrange(3)] = rng.choice([b'"', b",", b"\\", b"\xff", b"7", b"x", b"}", b"]", b""])
+    (path := tmp_path / "trace").write_bytes(data)
+    slow, quick = (read(path, SHUFFLED, fast=fast, block_bytes=block_bytes) for fast in (False, True))
+    assert (quick[0].rows(), quick[1:]) == (slow[0].rows(), slow[1:])
+
+
 @pytest.mark.parametrize("rewrite", [str, lambda t: t.replace("\n", ""), lambda t: json.dumps(json.loads(t))])
 @pytest.mark.parametrize("name", ["ort132-loop-subgraph.json", "ort132-awkward-node-names.json"])
 def test_shuffled_args_are_searched_to_the_same_result(tmp_path, name, rewrite):

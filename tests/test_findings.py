@@ -272,3 +272,18 @@ def test_slow_loading_on_the_cpu(summary, loading_us, is_slow):
 def test_findings_are_ranked_by_their_stake():
     stakes = [row["stake_us"] for row in Summary(CONSTRUCTED / "kineto-training-rank-0.json.gz").rows]
     assert len(stakes) > 3 and stakes == sorted(stakes, reverse=True)
+
+
+def test_gpu_operators_without_kernels_are_not_called_healthy(summary):
+    (row,) = summary(Kineto().op("aten::cudnn_convolution", 0, 5)).rows
+    assert "the GPU was not recorded" in row["finding"] and "ProfilerActivity.CUDA" in row["advice"]
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_times_that_are_summed_over_devices_say_so(summary, devices):
+    trace = Kineto()
+    for device in range(devices):
+        trace.kernel(ALL_REDUCE, 10, 500, device=device).kernel(HALF_GEMM, 510, 500, device=device)
+    finding, _ = summary(trace).follow("Exposed communication")
+    assert finding["stake_us"] == 500 and finding["evidence"].startswith(f"{500 * devices:,} us of")
+    assert ("summed over 2 GPUs" in finding["evidence"]) == (devices == 2)

@@ -43,6 +43,7 @@ _HEADINGS = {
     "min_rank_us": "Least",
     "max_rank_us": "Most",
 }
+_HEADINGS_BY_VIEW = {("run", "self_us"): "All threads"}  # their sum can exceed the run's own time
 _OF_ONE_EVENT = ("mean_us", "p50_us", "p95_us", "max_us")
 _LAST = ("base_us", "new_us", "delta_us", "delta_percent", "status", "percent")
 _FIRST = (
@@ -88,6 +89,8 @@ def spelled_out(name: str, value: Any) -> str:
         return f"{value:,.3f} us" if name in ("start_us", "ts") else say_time(1000 * value)
     if name == "shapes":
         return str(value)
+    if (name, value) == ("status", "same"):
+        return "same: under 2%, or within the scatter between runs"
     return say_bytes(value) if name.endswith("_bytes") else _format(name, False)[1](value)
 
 
@@ -116,6 +119,11 @@ def _format(name: str, per_event: bool) -> tuple[str, Callable[[Any], str]]:
     return "", plain
 
 
+def labelled(rows: pl.DataFrame) -> pl.DataFrame:
+    """With kernels that share a short name told apart."""
+    return rows.with_columns(short_name=pl.coalesce("_label", "short_name")) if "_label" in rows.columns else rows
+
+
 def candidates(table: Table, view: View[Any]) -> list[Column]:
     """The columns that say something about these rows, most important first."""
     rows, measure = table.pool, f"{table.request.measure}_us"
@@ -124,7 +132,7 @@ def candidates(table: Table, view: View[Any]) -> list[Column]:
         wanted.insert(1, "device_total_us")
     listed = [*wanted, table.request.sort]
     wanted.insert(1, table.request.sort or wanted[0])
-    sample = table.window(0, _SAMPLE_ROWS)
+    sample = labelled(table.window(0, _SAMPLE_ROWS))
     columns: list[Column] = []
     if view.name == "node" and _differ_only_in_shapes(sample):
         wanted.insert(0, "shapes")
@@ -139,7 +147,7 @@ def candidates(table: Table, view: View[Any]) -> list[Column]:
         values = sample[name].drop_nulls().to_list()
         if is_number:  # only a change can be negative, and so widest at its least
             values = [number(rows[name].max()), number(rows[name].min()) if name.startswith("delta") else 0]
-        title = heading(name) + unit
+        title = _HEADINGS_BY_VIEW.get((view.name, name), heading(name)) + unit
         room = max([len(title) + 1, *(width(safe(text(value))) for value in values)])
         columns.append(Column(name, title, room, is_number, text, listed.index(name) if name in listed else 0))
     return columns
@@ -189,7 +197,8 @@ def lay_out(
     for column in others[:_MAJOR]:
         add(column)
     for placed in widths:
-        widen(placed, max(room // 3, _FAIR_NAME, least_name) if placed == name.name else min(room // 4, _FAIR_TEXT))
+        fair = min(room // (3 if placed == "shapes" else 4), _FAIR_TEXT)
+        widen(placed, max(room // 3, _FAIR_NAME, least_name) if placed == name.name else fair)
     for column in others[_MAJOR:]:
         add(column)
     for placed in widths:

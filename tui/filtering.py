@@ -5,14 +5,23 @@ from typing import TYPE_CHECKING
 
 from proftui.analysis.matching import checked
 from proftui.analysis.query import Query
-from proftui.analysis.typing_aid import completions, loosened
+from proftui.analysis.typing_aid import completions, idle_exclusion, loosened
 from proftui.errors import Error, QueryError
 from proftui.tui.background import Background
 from proftui.tui.paint import BAD, DIM
+from proftui.tui.place import Place
 from proftui.tui.query_bar import QueryPrompt
 
 if TYPE_CHECKING:
     from proftui.tui.browser import Browser
+
+
+def _read(place: Place, text: str) -> tuple[Query, str]:
+    """The query, and what the user should know of how it was taken."""
+    query, searches = loosened(place.subject, checked(text), place.view)
+    if searches:
+        return query, f"Nothing has exactly that name, so searching for {' '.join(searches)}"
+    return query, idle_exclusion(place.subject, query) or ""
 
 
 class Filtering:
@@ -59,15 +68,15 @@ class Filtering:
         if self.prompt and self.prompt.editor.text != self._text:
             place, text = self._browser.place, self.prompt.editor.text
             self._text, self._is_sound = text, False
-            self._reader.start(lambda: loosened(place.subject, checked(text), place.view), self._apply)
+            self._reader.start(lambda: _read(place, text), self._apply)
 
-    def _apply(self, reading: tuple[Query, list[str]]) -> None:
-        (query, searches), browser = reading, self._browser
+    def _apply(self, reading: tuple[Query, str]) -> None:
+        (query, remark), browser = reading, self._browser
         self._is_sound = True
         if str(query) != str(browser.place.query):
             browser.go(replace(browser.place, request=browser.place.request.with_query(query), cursor=0, top=0))
         browser.place.typed = self._text
-        browser.say(f"Nothing has exactly that name, so searching for {' '.join(searches)}" if searches else "", DIM)
+        browser.say(remark, DIM)
         browser.take_keys()
 
     def _refused(self, error: Error) -> None:

@@ -7,7 +7,7 @@ from textual.message import Message
 
 from proftui.analysis.view import Row
 from proftui.tui.canvas import Canvas, RowClicked
-from proftui.tui.columns import GAP, Column, lay_out
+from proftui.tui.columns import GAP, Column, labelled, lay_out
 from proftui.tui.folds import Folds
 from proftui.tui.paint import (
     ACCENT,
@@ -23,6 +23,7 @@ from proftui.tui.paint import (
     familiar,
     fit,
     fit_name,
+    fit_names,
     line,
     tone,
 )
@@ -30,6 +31,7 @@ from proftui.tui.place import Place, Sheet
 
 _STATUS_STYLES = {"slower": BAD, "new": BAD, "faster": GOOD, "gone": GOOD, "same": DIM}
 _QUIET = ("shapes", "kind", "provider", "next_kernel", "file", "device_name")
+_NAMES = ("name", "short_name", "op_type")
 _INDENT = 2
 
 
@@ -72,9 +74,12 @@ class Grid(Canvas):
 
     def _lines(self, place: Place, sheet: Sheet, width: int) -> list[Line]:
         self.shown, bar_room = _layout(place, sheet, width)
-        rows = sheet.window(place.top, self.page).to_dicts()
+        rows = labelled(sheet.window(place.top, self.page)).to_dicts()
         if sheet.folds:
             rows = _indented(rows, sheet.folds, place.top, self.shown[0].width)
+        elif (first := self.shown[0]).name in _NAMES:
+            for row, text in zip(rows, fit_names([row[first.name] or "" for row in rows], first.width), strict=True):
+                row[first.name] = text
         lines = [self._headings(place, sheet), *(self._row(row, sheet, bar_room) for row in rows)]
         return lines if rows else [*lines, [], *(line((f"  {text}", DIM)) for text in _why_empty(place))]
 

@@ -7,6 +7,8 @@ Nothing is told by colour alone.
 import re
 import zlib
 from collections.abc import Iterable, Sequence
+from os.path import commonprefix
+from string import ascii_letters, digits
 
 from rich.cells import chop_cells, set_cell_size
 from rich.segment import Segment
@@ -60,6 +62,21 @@ def fit(text: str, room: int, *, right: bool = False) -> str:
 def fit_name(name: str, room: int) -> str:
     """A name that must be cut first loses the prefix that it shares with all the others."""
     return fit(name if width(name) <= room else familiar(name).removeprefix("aten::"), room)
+
+
+def fit_names(names: Sequence[str], room: int) -> list[str]:
+    """Where different names would be cut to look the same, the cut moves to before the word that parts them."""
+    fitted = [fit_name(name, room) for name in names]
+    alike: dict[str, set[str]] = {}
+    for name, text in zip(names, fitted, strict=True):
+        alike.setdefault(text, set()).add(name)
+    for place, name in enumerate(names):
+        if len(others := alike[fitted[place]]) > 1:
+            shared = commonprefix(list(others))  # noqa: RUF071  (names, not paths)
+            rest = name[len(shared.rstrip(ascii_letters + digits)) :]
+            head = set_cell_size(safe(name), max(room - width(safe(rest)) - 1, 0))
+            fitted[place] = head + "…" + fit(rest, room - width(head) - 1)
+    return fitted
 
 
 def clip(segments: Line, room: int) -> Line:

@@ -132,7 +132,8 @@ class Place:
         """The request that picks a row's own events."""
         names_events = row and (self.view != "summary" or row["view"] != "gap")
         drill = self.subject.drill(self.view, row) if row and names_events else None
-        return Request(drill.query(self.query) if drill else self.query, self.request.measure)
+        request = Request(drill.query(self.query) if drill else self.query, self.request.measure)
+        return self.subject.footing(self.view, request)
 
     def is_about_kernels(self, row: Row | None) -> bool:
         if row and self.view in ("thread", "tree", "summary"):

@@ -50,7 +50,8 @@ def _selection(place: Place) -> str:
     if "base_us" in totals:
         before, after = (say_time(1000 * totals[side]) for side in ("base_us", "new_us"))
         change = f" ({100 * totals['delta_us'] / totals['base_us']:+.1f}%)" if totals["base_us"] else ""
-        return f"{before} → {after}{change}{'' if place.sheet.table.notes else ' a run'}"
+        legend = "; same: within noise" * (place.sheet.table.column("status") == "same").any()
+        return f"{before} → {after}{change}{'' if place.sheet.table.notes else ' a run'}{legend}"
     words = [say_count(int(totals["count"]), "call")] if "count" in totals and place.view != "memory" else []
     if place.view in ("run", "gap", "step"):  # a row each
         words = [say_count(len(place.sheet), "call" if place.view == "step" else place.view)]

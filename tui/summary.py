@@ -26,7 +26,7 @@ from proftui.tui.paint import (
     clip,
     colour,
     fit,
-    fit_name,
+    fit_names,
     length,
     line,
     tone,
@@ -158,12 +158,12 @@ def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     bar_room = min(room - name_room - _FIGURES - 1, room // 3)
     bar_room = bar_room if bar_room >= _SHORTEST_BAR else 0
     lines = [line((fit(top.title, room), BOLD))]
-    for part in parts:
+    for part, name in zip(parts, fit_names([part.name for part in parts], name_room), strict=True):
         sign, style = ("+", BAD if part.time_ns > 0 else GOOD) if top.is_change else ("", ACCENT)
         time = sign * (part.time_ns > 0) + say_time(part.time_ns)
         lines.append(
             line(
-                fit_name(part.name, name_room),
+                name,
                 (f"{time:>10}", style if top.is_change else PLAIN),
                 (fit(f"{part.percent:{sign}.1f}%", 7, right=True), DIM),
                 (" " + bar(abs(part.time_ns) / longest, bar_room), style),

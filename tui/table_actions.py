@@ -58,6 +58,9 @@ class TableActions(Actions):
         scope = ring[((ring.index(present) if present in ring else 0) + direction(key)) % len(ring)]
         request = place.request.with_query(place.query.without("run") & scope)
         self.browser.go(replace(place, request=request, typed=None, viewport=None))
+        profile = place.subject.profile
+        if scope == f"run={WARM}" and profile and not profile.has_warm_up:
+            self.browser.say("No run stands out as warm-up, so this keeps them all.", DIM)
 
     def _move_to(self, cursor: int) -> None:
         place = self.place

@@ -11,7 +11,7 @@ from proftui.tui.help import help_text
 from proftui.tui.keys import direction
 from proftui.tui.paint import BAD
 from proftui.tui.place import TIMELINE, Place
-from proftui.tui.working_out import choose_measure
+from proftui.tui.working_out import face_the_point
 
 if TYPE_CHECKING:
     from proftui.analysis.job.ranks import Job
@@ -59,7 +59,7 @@ class ViewActions(Actions):
             self.browser.body.details_fill_it = True
         else:
             request = Request(drill.query(place.query), drill.measure or place.request.measure)
-            self.browser.go(Place(place.subject, drill.view, request, drill.label), deeper=True, first=choose_measure)
+            self.browser.go(Place(place.subject, drill.view, request, drill.label), deeper=True, first=face_the_point)
 
     def _open_rank(self, drill: Drill, rank: int) -> None:
         job, query = cast("Job", self.place.subject), self.place.query.without("rank")

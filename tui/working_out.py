@@ -9,9 +9,12 @@ from proftui.tui.details import card_of_span
 from proftui.tui.place import TIMELINE, Place, Sheet
 
 
-def choose_measure(place: Place) -> None:
-    """Operators that launched nothing, as after a fallback to the CPU, would all read 0 by device time."""
+def face_the_point(place: Place) -> None:
+    """After a drill-down, show what it was for."""
     sheet = place.sheet = Sheet(place.subject, place.view, place.request)
+    if place.view == "rank":
+        place.cursor = sheet.table.frame()["note"].is_not_null().arg_max() or 0
+    # Operators that launched nothing, as after a fallback to the CPU, would all read 0 by device time.
     is_by_default = place.request.measure is None and sheet.table.request.measure == "device"
     if is_by_default and sheet and sheet.view.uses_measure and sheet.totals.get("device_us") == 0:
         place.request = replace(place.request, measure="self")

@@ -62,7 +62,7 @@ def of_operators(profile: Profile, request: Request) -> Details:
     longest = calls.row(calls["value_ns"].fill_null(0).arg_max() or 0, named=True)
     related = None
     if profile.has_work and not profile.only_kernels:
-        related = top("Kernels", KERNEL.build(profile, request), "short_name", "total_us")
+        related = top("Kernels", KERNEL.build(profile, request), "_label", "total_us")
     event = _event(profile, longest["offset"])
     facts = _shapes(profile, calls) + _inside(profile, longest["id"]) * (len(calls) == 1) + _launch_facts(event)
     return Details(facts, _histogram(calls, "value_ns"), related, _which(calls), _arguments(event))

@@ -12,8 +12,6 @@ from proftui.parsers.events.table import args_of
 from proftui.parsers.frames import nulls, rows_where
 from proftui.parsers.trace import LAUNCHING_PROVIDERS
 
-_SIGNS_OF_A_GPU = r"^(cu|cuda|hip)\w*Launch|^aten::(cudnn|miopen)_(conv|batch)|^aten::_(flash|efficient)_attention"
-
 
 def node_inputs(selection: Selection) -> pl.DataFrame:
     """Per node: its commonest shapes, its data types, and its rate of arithmetic."""
@@ -50,7 +48,7 @@ def _flops(profile: Profile, ops: pl.DataFrame) -> pl.Series:
     counted = ops["op_type"].is_in(list(COUNTERS)) & ops["shapes"].is_not_null()
     if not profile.has_work:
         counted &= ~ops["provider"].str.contains(LAUNCHING_PROVIDERS).fill_null(False)
-        counted &= not profile.ops["op_type"].str.contains(_SIGNS_OF_A_GPU).any()
+        counted &= not profile.hides_gpu_work
     signatures = _with_output_shapes(profile, ops.filter(counted)).select("op_type", "shapes", "scalars").rows()
     known = {signature: count_flops(*signature) for signature in set(signatures)}
     counts = pl.Series([known[signature] for signature in signatures], dtype=pl.Float64)

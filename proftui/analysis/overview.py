@@ -60,7 +60,7 @@ def facts_of(profile: Profile) -> list[str]:
 def overview_of(profile: Profile, request: Request) -> Overview:
     selection, tops = Selection(profile, request), []
     if profile.only_kernels and profile.has_work:
-        tops.append(top("Kernels", KERNEL.build(profile, request), "short_name", "total_us"))
+        tops.append(top("Kernels", KERNEL.build(profile, request), "_label", "total_us"))
     else:
         title = f"Operators by {MEASURES[selection.measure]}"
         tops.append(top(title, TYPE.build(profile, request), "op_type", f"{selection.measure}_us"))

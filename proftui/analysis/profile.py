@@ -20,6 +20,7 @@ KERNEL = "kernel"
 """The kind of a span that stands in for device work with no launch."""
 _REMEMBERED = 48
 _WARM_UP = 1.25
+_SIGNS_OF_A_GPU = r"^(cu|cuda|hip)\w*Launch|^aten::(cudnn|miopen)_(conv|batch)|^aten::_(flash|efficient)_attention"
 
 
 class Profile:
@@ -64,8 +65,9 @@ class Profile:
 
     @cached_property
     def kernels(self) -> pl.DataFrame:
-        """`Trace.kernels` with `short_name` and `group`."""
+        """`Trace.kernels` with `short_name`, `label`, `group` and `nature`, its group by the built-in rules."""
         from proftui.analysis.kernels.groups import Groups  # the rules take 20 ms, which `type` need not pay
+        from proftui.analysis.kernels.labels import labels
         from proftui.analysis.kernels.names import short_name
 
         rules, groups, names = Groups(), self.groups, self.trace.kernels["name"].to_list()
@@ -73,8 +75,10 @@ class Profile:
         # A user's groups rename rows; they do not turn communication into compute.
         nature = pl.when("is_memory").then(pl.lit("memcpy")).otherwise(built_in)
         chosen = pl.Series([groups.of(name) for name in names], dtype=pl.String) if groups else built_in
+        short_names = [short_name(name) for name in names]
         return self.trace.kernels.with_columns(
-            short_name=pl.Series([short_name(name) for name in names], dtype=pl.String),
+            short_name=pl.Series(short_names, dtype=pl.String),
+            label=pl.Series(labels(names, short_names), dtype=pl.String),
             group=pl.when(chosen != built_in).then(chosen).otherwise(nature),
             nature=nature,
         )
@@ -144,6 +148,10 @@ class Profile:
         )
         return runs.with_columns(note=note)
 
+    @property
+    def has_warm_up(self) -> bool:
+        return (self.runs["note"] == "warm-up").any()
+
     @cached_property
     def end_ns(self) -> int:
         ends = [(frame["start_ns"] + frame["dur_ns"]).max() for frame in (self.spans, self.work, self.trace.runs)]
@@ -157,6 +165,11 @@ class Profile:
             + total(trace.spans["calls"].clip(1).cast(pl.Int64))
             + total(trace.work["calls"].cast(pl.Int64))
         )
+
+    @cached_property
+    def hides_gpu_work(self) -> bool:
+        """Whether operators show signs of a GPU whose kernels were not recorded."""
+        return not self.has_work and self.ops["op_type"].str.contains(_SIGNS_OF_A_GPU).any()
 
     def stack(self, span: int | None) -> list[str]:
         """The names of a span and of those around it, outermost first."""

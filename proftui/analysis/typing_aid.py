@@ -9,6 +9,7 @@ from proftui.analysis.gaps import CAUSE_WORDS, all_gaps
 from proftui.analysis.matching import checked, keep, op_mask, text_matches
 from proftui.analysis.query import KEYS, WARM, Clause, Query, parse, quote
 from proftui.analysis.request import Request
+from proftui.analysis.single import Single
 from proftui.analysis.view import Subject
 from proftui.errors import QueryError
 from proftui.parsers.trace import PROVIDER_SUFFIX, Kind
@@ -102,3 +103,16 @@ def loosened(subject: Subject, query: Query, view: str) -> tuple[Query, list[str
         return search
 
     return Query(tuple(tuple(map(loosen, part)) for part in query.parts)), searches
+
+
+def idle_exclusion(subject: Subject, query: Query) -> str | None:
+    """A remark on the first type or name that the query excludes and the trace does not have."""
+    if not isinstance(subject, Single):
+        return None
+    for clause in query.clauses("t", "n"):
+        if clause.excludes and clause.operator == "=":
+            names = subject.profile.ops["op_type" if clause.key == "t" else "name"]
+            for value in clause.values:
+                if not text_matches(replace(clause, values=(value,)), names).any():
+                    return f"{clause.key}!={value.text} excludes nothing: != wants the whole name, and !~ searches"
+    return None

@@ -101,6 +101,10 @@ class Subject(ABC):
         """What opens this subject on the command line."""
         return list(self.paths)
 
+    def footing(self, name: str, request: Request) -> Request:
+        """What picks the events of `profile` that lie behind a view's figures."""
+        return request
+
     def source_of(self, view: View[Any]) -> Any:
         """What the view's functions are given."""
         return self

@@ -12,6 +12,7 @@ import polars as pl
 from proftui.analysis.request import Request
 from proftui.analysis.subjects import Target, open_subject
 from proftui.analysis.table import Table
+from proftui.analysis.typing_aid import idle_exclusion
 from proftui.analysis.view import Subject
 from proftui.cli import console
 from proftui.cli.arguments import GATE_FAILED
@@ -81,6 +82,8 @@ def _write(subject: Subject, table: Table, args: argparse.Namespace, inputs: lis
     frame, format, header = _chosen(table, args), _format(args), not args.data_only
     if not len(table) and table.request.query and sys.stderr.isatty():
         console.tell(f"nothing matches {table.request.query}; = wants the whole name, and ~ searches")
+    elif sys.stderr.isatty() and (remark := idle_exclusion(subject, table.request.query)):
+        console.tell(remark)
     if format == "xlsx":
         files.save(args.output, format, {table.view: frame}, inputs=inputs, warnings=[*subject.warnings, *table.notes])
         return

@@ -54,7 +54,7 @@ def _changes(pair: "Pair", request: Request) -> Iterator[Finding]:
 def _footing(base: Side, new: Side, request: Request) -> str:
     if base.runs is None:
         return "A side marks no runs, so these are totals."
-    has_warm_up = any((side.selection.profile.runs["note"] == "warm-up").any() for side in (base, new))
+    has_warm_up = any(side.selection.profile.has_warm_up for side in (base, new))
     without = ", without warm-up" if has_warm_up and not request.query.clauses("run") else ""
     return f"Means of {say_count(base.runs, 'run')} before and {new.runs} after{without}."
 

@@ -54,6 +54,9 @@ class Pair(Subject):
     def source_of(self, view: View[Any]) -> "Pair | Profile":
         return self.profile if view is VIEWS[view.name] else self
 
+    def footing(self, name: str, request: Request) -> Request:
+        return self.sides(self.resolved(request))[1].request if name in _KEYS else request
+
     @property
     def measures(self) -> tuple[str, ...]:
         shared = [measure for measure in self.profile.measures if measure in self.base.measures]

@@ -49,4 +49,5 @@ def drained_queue(selection: Selection) -> Iterator[Finding]:
             "step",
             equals("t", names),
             "Avoid .item(), .cpu(), printing tensors and synchronize() inside the loop.",
+            measure="self",
         )

@@ -15,19 +15,19 @@ class Finding:
     view: str
     query: str = ""
     advice: str | None = None
+    measure: str | None = None
+    """What its rows must be measured by, to show its figures."""
+
+
+_SCHEMA = pl.Schema(
+    {"finding": pl.String(), "evidence": pl.String(), "stake_us": pl.Float64()}
+    | dict.fromkeys(("view", "query", "advice", "_measure"), pl.String())
+)
 
 
 def as_rows(findings: Iterable[Finding]) -> pl.DataFrame:
-    rows = [
-        (
-            f.finding,
-            f.evidence,
-            None if f.stake_ns is None else round(f.stake_ns) / 1000,
-            f.view,
-            f.query,
-            f.advice,
-        )
-        for f in findings
-    ]
-    schema = dict.fromkeys(("finding", "evidence", "stake_us", "view", "query", "advice"), pl.String())
-    return pl.DataFrame(rows, {**schema, "stake_us": pl.Float64()}, orient="row")
+    rows = []
+    for each in findings:
+        stake_us = None if each.stake_ns is None else round(each.stake_ns) / 1000
+        rows.append((each.finding, each.evidence, stake_us, each.view, each.query, each.advice, each.measure))
+    return pl.DataFrame(rows, _SCHEMA, orient="row")

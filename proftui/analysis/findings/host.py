@@ -22,7 +22,7 @@ def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
     profile = selection.profile
     if not has_values(profile.ops["provider"]):
         return
-    warm = ";run=warm" if (profile.runs["note"] == "warm-up").any() and not selection.query.clauses("run") else ""
+    warm = ";run=warm" if profile.has_warm_up and not selection.query.clauses("run") else ""
     selection = selection.of(selection.query & warm)
     nodes, runs = nodes_by_provider(selection), len(runs_in_scope(selection))
     whole = total(nodes_by_provider(selection.scope)["self_ns"])
@@ -40,6 +40,7 @@ def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
             "node",
             f"p=CPU{warm}",
             "Replace those operators with ones that the provider supports, or fold them away.",
+            measure="self",
         )
     copies = nodes.filter("is_memcpy")
     if (time := total(copies["self_ns"])) and time >= _NOTABLE_NODE_SHARE * whole:
@@ -50,6 +51,7 @@ def misplaced_nodes(selection: Selection) -> Iterator[Finding]:
             "node",
             equals("t", MEMCPY_TYPES) + warm,
             "They go away when their neighbours run on one provider.",
+            measure="self",
         )
 
 

@@ -148,7 +148,7 @@ def _cannot_keep_up(idling: _Idling) -> Finding:
     )
     if len(idling.gaps) >= _MANY_LAUNCHES and kernel < min(2 * gap, _TINY_KERNEL_NS):
         sentence = "The work is launch-bound: kernels are tiny, and end before the next is launched."
-        advice = "Launch fewer, bigger kernels: CUDA graphs, torch.compile, fusion or a larger batch."
+        advice = "Launch fewer, bigger kernels: CUDA graphs, a compiler that fuses them, or a larger batch."
         return idling.finding(sentence, evidence, advice)
     return idling.finding("The GPU waits for the host between launches.", evidence, "Cut the host's work between them.")
 

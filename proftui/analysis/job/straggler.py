@@ -14,10 +14,12 @@ _NOTABLE_SHARE = 0.02
 _MOST_OF_THE_WAITING = 0.7
 
 
-def straggler(ranks: list[RankTables]) -> Finding:
+def straggler(ranks: list[RankTables]) -> tuple[Finding, int | None]:
+    """The verdict, and the rank that it names."""
     timed = [tables for tables in ranks if "gpu" in tables.views and len(tables.views["gpu"])]
     if len(timed) < 2:
-        return Finding("No straggler can be named.", "That needs GPU events from at least two ranks.", None, "rank")
+        evidence = "That needs GPU events from at least two ranks."
+        return Finding("No straggler can be named.", evidence, None, "rank"), None
     (compute, footing), waits = _compute_times(timed), _waits(timed)
     notable = max(1, _NOTABLE_SHARE * median(1000 * number(each.views["gpu"]["span_us"].max()) for each in timed))
     blame = dict(waits.group_by("rank").agg(pl.col("waited_ns").sum()).rows())
@@ -38,11 +40,12 @@ def straggler(ranks: list[RankTables]) -> Finding:
         is_sure = is_late or waits.is_empty() or (rank == latest and waited > 0)
         sentence = f"Rank {rank} is the straggler." if is_sure else f"Rank {rank} may be a straggler: it computes most."
         advice = "Balance its data or its shard." if 2 * extra >= waited else "Open it, and look at its gaps."
-        return Finding(sentence, f"It {evidence}", max(extra, waited), "rank", advice=advice)
+        return Finding(sentence, f"It {evidence}", max(extra, waited), "rank", advice=advice), rank
     if waiting >= notable:
         sentence = "There is no straggler: the ranks wait for one another in turn."
-        return Finding(sentence, f"The most waited for, rank {rank}, {evidence}", None, "rank")
-    return Finding("There is no straggler: the ranks keep pace.", f"The busiest, rank {rank}, {evidence}", None, "rank")
+        return Finding(sentence, f"The most waited for, rank {rank}, {evidence}", None, "rank"), None
+    sentence = "There is no straggler: the ranks keep pace."
+    return Finding(sentence, f"The busiest, rank {rank}, {evidence}", None, "rank"), None
 
 
 def _compute_times(ranks: list[RankTables]) -> tuple[dict[int, float], str]:

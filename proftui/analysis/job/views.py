@@ -41,8 +41,13 @@ def _ranks(job: "Job", request: Request) -> pl.DataFrame:
     )
 
 
+def _ranks_with_verdict(job: "Job", request: Request) -> pl.DataFrame:
+    _, suspect = straggler(job.reduced(request))
+    return _ranks(job, request).with_columns(note=pl.when(pl.col("rank").eq_missing(suspect)).then(pl.lit("straggler")))
+
+
 def _findings(job: "Job", request: Request) -> Iterator[Finding]:
-    yield straggler(job.reduced(request))
+    yield straggler(job.reduced(request))[0]
     ranks = _ranks(job, request).drop_nulls("span_us")
     span = number(ranks["span_us"].sum())
     for column, notable, subject, view, query in (
@@ -61,10 +66,11 @@ SUMMARY: "View[Job]" = summary_view("which rank holds the others up", _findings)
 RANK: "View[Job]" = View(
     "rank",
     "each rank's compute, communication and idle time",
-    _ranks,
+    _ranks_with_verdict,
     screen=(
         "rank",
         "compute_us",
+        "note",
         "comm_us",
         "exposed_comm_us",
         "idle_us",

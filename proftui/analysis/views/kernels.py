@@ -25,6 +25,7 @@ def _kernels(profile: Profile, request: Request) -> pl.DataFrame:
         percent("sum_ns", selection.work_total_ns),
         *describe(),
         pl.col("gb_per_s").fill_nan(None),
+        _label=profile.kernels["label"][table["kernel"]],
     )
 
 
@@ -63,18 +64,7 @@ KERNEL = View(
     "kernel",
     "kernels, copies and memsets by name",
     _kernels,
-    screen=(
-        "short_name",
-        "total_us",
-        "percent",
-        "count",
-        "group",
-        "mean_us",
-        "p95_us",
-        "gb_per_s",
-        "p50_us",
-        "max_us",
-    ),
+    screen=("short_name", "total_us", "percent", "count", "group", "mean_us", "p95_us", "gb_per_s", "p50_us", "max_us"),
     order="total_us",
     summed=("count", "total_us", "percent"),
     lacks=lacks_work,

@@ -8,7 +8,7 @@ from proftui.analysis.query import equals
 from proftui.analysis.request import Request
 from proftui.analysis.selection import Selection
 from proftui.analysis.statistics import COUNT
-from proftui.analysis.view import Drill, Row, View
+from proftui.analysis.view import BY_MEASURE, Drill, Row, View
 from proftui.parsers.frames import has_values
 from proftui.parsers.trace import PROVIDER_SUFFIX
 
@@ -83,10 +83,11 @@ PROVIDER = View(
     _providers,
     screen=(
         "provider",
-        "self_us",
+        BY_MEASURE,
         "percent",
-        "nodes",
+        "self_us",
         "note",
+        "nodes",
         "node_percent",
         "device_us",
         "count",

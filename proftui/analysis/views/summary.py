@@ -1,6 +1,7 @@
 """Findings, ranked by the time at stake."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from proftui.analysis.activity import busy_times
 from proftui.analysis.findings import blocking, device, host, idle, loading
@@ -14,21 +15,21 @@ from proftui.analysis.view import Drill, S, View
 
 _HOST_CHECKS = (host.misplaced_nodes, host.uneven_runs, loading.slow_loading)
 _WORK_CHECKS = (device.pageable_copies, device.fp32_matrix_work, device.work_without_operator)
-_TIMELINE_CHECKS = (
-    idle.waiting,
-    idle.hardly_used,
-    blocking.drained_queue,
-    device.exposed_communication,
-    device.exposed_copies,
-)
+_TIMELINE_CHECKS = (idle.waiting, blocking.drained_queue, device.exposed_communication, device.exposed_copies)
 
 
 def _findings(profile: Profile, request: Request) -> list[Finding]:
     selection = Selection(profile, request)
     checks = [*_HOST_CHECKS]
     if profile.has_work:
-        checks += [*_WORK_CHECKS, *(_TIMELINE_CHECKS if profile.is_timed else ())]
+        checks += _WORK_CHECKS
     found = [finding for check in checks for finding in check(selection)]
+    if profile.has_work and profile.is_timed:
+        found += idle.hardly_used(selection)
+        devices = len(busy_times(selection))
+        remark = f" Times are summed over {devices} GPUs, and the stake is for each." * (devices > 1)
+        summed = (finding for check in _TIMELINE_CHECKS for finding in check(selection))
+        found += (replace(finding, evidence=finding.evidence + remark) for finding in summed)
     return sorted(found, key=lambda finding: -(finding.stake_ns or 0)) or [_healthy(selection)]
 
 
@@ -52,6 +53,15 @@ def _healthy(selection: Selection) -> Finding:
         verdict = "No problem found, but mind the warnings."
     elif selection.scope is not selection:
         verdict = "No problem found in what the query selects."
+    elif profile.hides_gpu_work and not profile.has_device_time:
+        advice = profile.lacking("work", "Its operators launch GPU work, so their times may be only those of launches")
+        return Finding(
+            "No problem found on the host, but the GPU was not recorded.",
+            " ".join(facts),
+            None,
+            view,
+            advice=f"{advice}.",
+        )
     elif not profile.is_timed:
         verdict = "No problem found in these totals."
     else:
@@ -67,7 +77,7 @@ def summary_view(about: str, find: Callable[[S, Request], Iterable[Finding]]) ->
         lambda source, request: as_rows(find(source, request)),
         screen=("finding", "stake_us", "evidence"),
         order=None,
-        drill=lambda _, row: Drill(row["view"], row["query"], "finding"),
+        drill=lambda _, row: Drill(row["view"], row["query"], "finding", measure=row["_measure"]),
         uses_measure=True,
     )
 
