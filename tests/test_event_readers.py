@@ -159,6 +159,14 @@ def test_a_fault_in_shuffled_args_is_noticed_on_the_fast_path(tmp_path, sound, d
     assert table.drop("offset").equals(read(SAMPLES / "ort132-loop-subgraph.json", SHUFFLED)[0].drop("offset"))
 
 
+def test_text_right_after_a_sound_object_is_taken_alike(tmp_path):
+    (path := tmp_path / "trace").write_text(
+        "[" + '{"ts": 1, "ph": "X"}name": "a"},\n'.join(['{"ph": "i"},\n' * 3] * 2) + "]"
+    )
+    slow, quick = (read(path, fast=fast) for fast in (False, True))
+    assert slow[1] and (quick[0].rows(), quick[1]) == (slow[0].rows(), slow[1])
+
+
 @pytest.mark.parametrize("sound", [b"-intra", b"_kernel_time", b'"output_size" : "'])
 def test_bytes_that_are_not_utf8_amid_shuffled_args(tmp_path, sound):
     text = (SAMPLES / "ort132-loop-subgraph.json").read_bytes()

@@ -107,6 +107,14 @@ def scan(text: bytes, start: int = 0, stop: int | None = None, *, strict: bool =
     return scanner.found
 
 
+def opens_soundly(text: bytes) -> bool:
+    """Whether `text` opens with an object that has no fault, and no quote follows to cast doubt on its end."""
+    try:
+        return not text.startswith(b'"', scan(text, strict=True).end)
+    except (UnfinishedError, UnreadableError):
+        return False
+
+
 def parse(text: bytes, start: int = 0, stop: int | None = None) -> tuple[int, Any]:
     """The end and the value of the object at `start`, mended if need be."""
     piece = text[start:stop].rstrip(b", \t\r\n")

@@ -99,6 +99,8 @@ def _scan_whole(text: bytes) -> lenient.Scan | None:
         found = lenient.scan(text) if text.startswith(b"{") else None
         if found and found.edits:
             found.value()
+            if lenient.opens_soundly(text):  # the plain reader would end the event there, and mend nothing
+                return None
     except lenient.ScanError:
         return None
     return found if found and skip_gap(text, found.end) == len(text) else None

@@ -9,11 +9,18 @@ from proftui.cli.arguments import main_parser, util_parser
 _PATHS = ("traces", "input", "baseline", "groups", "output", "runtime", "filename", "folder")
 # shtab offers either commands or files as the first word. Its bash script can be told to offer both.
 _FILES_TOO = "\n_shtab_proftui_pos_0_COMPGEN=_shtab_compgen_files\n"
+_MOST_TYPED_TRACES = 16
 
 
 def completion_script(shell: str) -> str:
-    if shell != "bash":
-        return str(shtab.complete(_with_paths(main_parser()), shell))
+    # Outside bash, shtab offers files for the first trace only.
+    if shell == "tcsh":
+        return str(shtab.complete(_with_paths(main_parser()), shell)).replace("'p/*/()/'", "'p/*/f/'")
+    if shell == "zsh":
+        parser = main_parser()
+        for _ in range(_MOST_TYPED_TRACES):
+            parser.add_argument("traces", nargs="?", help="another trace")
+        return str(shtab.complete(_with_paths(parser), shell))
     first_word = argparse.ArgumentParser("proftui", add_help=False)
     commands = first_word.add_subparsers()
     for name, parser in (("diff", main_parser()), ("util", util_parser())):
