@@ -7,14 +7,13 @@ Nothing is told by colour alone.
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 from string import ascii_letters, digits
 
 from rich.cells import chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
-from proftui.export.display import pad, safe, shorten, width
+from proftui.export.display import pad, safe, shared_start, shorten, width
 
 Line = list[Segment]
 Piece = str | tuple[str, Style] | Line
@@ -72,8 +71,7 @@ def fit_names(names: Sequence[str], room: int) -> list[str]:
         alike.setdefault(text, set()).add(name)
     for place, name in enumerate(names):
         if len(others := alike[fitted[place]]) > 1:
-            shared = commonprefix(list(others))  # noqa: RUF071  (names, not paths)
-            rest = name[len(shared.rstrip(ascii_letters + digits)) :]
+            rest = name[len(shared_start(others).rstrip(ascii_letters + digits)) :]
             head = set_cell_size(safe(name), max(room - width(safe(rest)) - 1, 0))
             fitted[place] = head + "…" + fit(rest, room - width(head) - 1)
     return fitted

@@ -1,7 +1,6 @@
 """A query while it is typed: editing, completion and history."""
 
-from os.path import commonprefix
-
+from proftui.export.display import shared_start
 from proftui.tui.editor import Editor
 
 
@@ -37,7 +36,7 @@ class QueryPrompt:
         """Complete the value at `start` as far as all candidates agree, as a shell does; or else go through them."""
         editor = self.editor
         self._start, self.candidates = start, found if len(found) > 1 else []
-        typed, shared = editor.text[start : editor.cursor], commonprefix(found)  # noqa: RUF071  (words, not paths)
+        typed, shared = editor.text[start : editor.cursor], shared_start(found)
         if len(found) == 1 or (len(shared) > len(typed) and shared.lower().startswith(typed.lower())):
             editor.replace(start, editor.cursor, shared)
         else:

@@ -1,7 +1,7 @@
 """A trace's text and numbers, made fit for a terminal."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 # C0 and C1 controls, line separators, bidirectional overrides, and the surrogates of undecodable file names
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -38,6 +38,11 @@ def _fitting(text: str, room: int, part: Callable[[int], str]) -> str:
     while width(part(count)) > room:
         count -= 1
     return part(count)
+
+
+def shared_start(texts: Collection[str]) -> str:
+    first, last = min(texts, default=""), max(texts, default="")
+    return first[: next((place for place, character in enumerate(first) if character != last[place]), len(first))]
 
 
 def pad(text: str, room: int, *, right: bool = False) -> str:
