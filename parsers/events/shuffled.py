@@ -35,7 +35,8 @@ class ArgsSearch:
     def __init__(self, fields: Fields, colon: bytes) -> None:
         self._fields = fields
         # Anchored at its end, the pattern is matched backwards, in one pass.
-        self._sound_args = rf'"args"{_SPACE}:{_SPACE}{_object_of(_VALUE, colon.decode())}{_SPACE}\}}[ \t\r\n,]*$'
+        sound_args = rf'"args"{_SPACE}:{_SPACE}{_object_of(_VALUE, colon.decode())}{_SPACE}\}}[ \t\r\n,]*$'
+        self._head = pl.col("masked").bin.head(pl.col("text").str.find(sound_args).fill_null(0))  # no head is empty
         keys = (*fields.labels, *fields.inputs, *fields.numbers)
         self._places = {key: _place(key, colon, key in fields.inputs) for key in keys}
         self._values = {key: _value(key, key in fields.inputs) for key in keys}
@@ -47,35 +48,36 @@ class ArgsSearch:
 
     def describe(self, pieces: pl.DataFrame, masked: pl.Series, shapes: Shapes) -> pl.DataFrame:
         """The pieces with their heads' descriptions, and the searched values folded in."""
-        sizes = _as_text(pieces["text"]).str.find(self._sound_args).fill_null(0)  # 0 is no head's size
-        heads = pl.select(pl.lit(masked).bin.head(pl.lit(sizes))).to_series()
+        texts = pl.DataFrame([_as_text(pieces["text"]).alias("text"), masked.alias("masked")])
+        heads = texts.select_seq(self._head).to_series()
         pieces = pieces.hstack(shapes.describe(heads, closing=_ARGS + b":{}}"))
         fields = self._fields
         keys = [key for key in self._places if key not in fields.only or pieces[f"only {key}"].max()]
         pieces = pieces.with_columns_seq(self._places[key] for key in keys)
         results = {"kind": pl.col("kind"), "inputs": pl.col("inputs")}
         for seed, (key, value) in enumerate(self._values.items()):
-            if key not in keys or not has_values(pieces[key]):
+            if key not in keys or not has_values(pieces[f"{key} starts"]):
                 continue
             if key in fields.numbers:
                 results[fields.numbers[key]] = value
             else:
                 facet = "inputs" if key in fields.inputs else "kind"
                 results[facet] = results[facet].cast(pl.UInt64) ^ value.hash(seed)
-        pieces = pieces.with_columns_seq(**results).drop(key for key in keys if key not in results)
-        numbers = [column for column in fields.number_columns if column in results]
-        return pieces.with_columns_seq(cast_number(pl.lit(_as_text(pieces[name]))).alias(name) for name in numbers)
+        pieces = pieces.with_columns_seq(**results)
+        for name in results.keys() & fields.number_columns:
+            pieces = pieces.with_columns_seq(cast_number(pl.lit(_as_text(pieces[name]))).alias(name))
+        return pieces
 
 
 def _place(key: str, colon: bytes, is_list: bool) -> pl.Expr:
     """Where in its piece the key's value starts."""
     needle = b'"%b"%b%b' % (key.encode(), colon, b"[" if is_list else b'"')
-    return (pl.col("text").bin.find(needle) + len(needle)).alias(key)
+    return (pl.col("text").bin.find(needle) + len(needle)).alias(f"{key} starts")
 
 
 def _value(key: str, is_list: bool) -> pl.Expr:
     """Text that covers the key's value. To cover more than that costs only time."""
-    text, start = pl.col("text"), pl.col(key)
+    text, start = pl.col("text"), pl.col(f"{key} starts")
     closing, likely = (b"}]", _LIKELY_LIST) if is_list else (b'"', _LIKELY_STRING)
     return text.bin.slice(start, text.bin.slice(start, likely).bin.find(closing).fill_null(text.bin.size()))
 
