@@ -15,7 +15,7 @@ from benchmarks import inputs, keystrokes
 from benchmarks.inputs import PEER_PYTHON, ROOT
 from benchmarks.timing import PROFTUI, once, side_by_side
 
-ROUNDS = 3
+ROUNDS, MORE_ROUNDS = 3, 5
 missed = []
 
 
@@ -69,7 +69,7 @@ def loading():
         ("Kineto, recorded", inputs.recorded("torch"), 10),
     ):
         commands = [ours(trace), *(peer(name, trace) for name in ("json_load", "collector_off", "plain_read"))]
-        us, them, tuned, limit = side_by_side(commands, ROUNDS)
+        us, them, tuned, limit = side_by_side(commands, MORE_ROUNDS)
         require_totals_of(trace, them.output)
         figures = f"{us.seconds:.2f} s; `json.load` {them.seconds:.2f} s, collector off {tuned.seconds:.2f} s"
         report(
@@ -80,7 +80,7 @@ def loading():
         )
     trace = inputs.recorded("ort")
     perfstats = PEER_PYTHON, next(PEER_PYTHON.parents[1].glob("lib/*/*/onnxconverter_common/perfstats.py")), "-t", trace
-    us, them, limit = side_by_side([ours(trace), perfstats, peer("plain_read", trace)], ROUNDS)
+    us, them, limit = side_by_side([ours(trace), perfstats, peer("plain_read", trace)], MORE_ROUNDS)
     theirs = {words[0]: int(words[1]) for words in map(str.split, them.output.splitlines()[2:])}
     require_same(trace, {row["op_type"]: row["total_us"] for row in rows_of(trace, "type")}, theirs)
     figures = f"{us.seconds:.2f} s; perfstats {them.seconds:.2f} s, plain read {limit.seconds:.2f} s"
@@ -88,7 +88,7 @@ def loading():
 
 
 def against_the_plain_file(name, trace, variants):
-    plain, *others = side_by_side([ours(trace), *(ours(make(trace)) for make, _, _ in variants)], ROUNDS + 2)
+    plain, *others = side_by_side([ours(trace), *(ours(make(trace)) for make, _, _ in variants)], MORE_ROUNDS)
     for (_, how, target), other in zip(variants, others, strict=True):
         if other.output != plain.output:
             sys.exit(f"{name} {how}: the table differs from the plain file's")

@@ -48,7 +48,7 @@ def test_a_clause_may_name_numbers_beyond_the_column(text, dtype):
 
 def test_hashes_that_share_a_slot_keep_their_own_numbers():
     rng, index, asked = random.Random(0), hash_index.HashIndex(), []
-    pool = [slot + high * hash_index._SLOTS for slot in (1, 2, 77) for high in (0, 1, 5, 1 << 40)]
+    pool = [slot + high * hash_index._SLOTS for slot in (0, 1, 77) for high in (0, 1, 5, 1 << 40)]
     numbers = {key: place + 1 for place, key in enumerate(pool[:-1])}  # the last is never learned
     for _ in range(20):
         keys = rng.choices(pool, k=6)

@@ -11,7 +11,7 @@ _SLOTS = 1 << 17
 
 
 class HashIndex:
-    """A hash's last bits choose its slot, so a look-up is a gather: a fifth of the time of a join.
+    """A hash's last bits choose its slot, so a look-up is a gather, which is quicker than a join.
 
     Hashes that are new, or whose slot is taken, go through a Python dictionary.
     """
@@ -21,6 +21,7 @@ class HashIndex:
         self._known: dict[int, int] = {}
         self._taken: set[int] = set()
         self._hashes, self._numbers = pl.zeros(_SLOTS, pl.UInt64, eager=True), pl.zeros(_SLOTS, pl.UInt32, eager=True)
+        self._hashes.scatter(0, 1)  # an empty slot holds a hash that belongs in another
 
     def __len__(self) -> int:
         return len(self._known)

@@ -21,7 +21,7 @@ _MAX_SHAPES = 100_000
 
 
 def mask(values: pl.Series) -> pl.Series:
-    """Three times as fast as bytes.translate, and it frees the GIL."""
+    """Unlike bytes.translate, it frees the GIL."""
     return _MASK.zip_with((values >= ord("0")) & (values <= ord("9")), values)
 
 
