@@ -73,3 +73,11 @@ def test_a_convolutions_rate_comes_from_its_output_shape(tmp_path):
         pytest.approx(2 * 16 * 48 * 48 * 27 / 2e-6 / 1e12),
         None,
     ]
+
+
+def test_an_event_of_an_unknown_category_is_counted_as_left_out(tmp_path):
+    trace = Ort().node("kept", "Add", 10, 2)
+    trace.add("Api", "CreateSession", 1, 2)
+    trace.add("node", "lost_kernel_time", 20, 2, op_name="Add")
+    (warning,) = load(trace.write(tmp_path / "trace")).warnings
+    assert warning.startswith("an event of the unknown category 'node' was left out (once")

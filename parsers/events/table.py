@@ -11,9 +11,10 @@ import orjson
 import polars as pl
 
 from proftui.parsers.frames import number_values
+from proftui.parsers.notices import Notices
 
 Event = dict[str, Any]
-_REMEMBERED = 50_000
+_REMEMBERED, _CATEGORIES_TOLD = 50_000, 20
 KIND_KEYS = ("ph", "cat", "name", "pid", "tid")
 
 
@@ -59,6 +60,12 @@ class Events:
         if not columns:
             return rows
         return rows.hstack(self.kinds.with_columns(**columns).select(*columns)[rows["kind"]])
+
+    def warn_of_unknown(self, is_unknown: pl.Expr, notices: Notices) -> None:
+        """Count, by category, the events that are left out because their kind `is_unknown`."""
+        for category in self.kinds.filter(is_unknown)["cat"].unique(maintain_order=True)[:_CATEGORIES_TOLD]:
+            unread = self.where(is_unknown & pl.col("cat").eq_missing(category))
+            notices.count_events(f"an event of the unknown category {category!r:.60} was left out", unread["offset"])
 
 
 def cast_time(text: pl.Expr) -> pl.Expr:

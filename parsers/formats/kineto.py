@@ -126,12 +126,9 @@ def _role(phase: str | None, category: str | None, name: str | None) -> str | No
 
 
 def _warn_of_unread(events: Events, notices: Notices) -> None:
-    kinds = events.kinds
-    if (kinds["cat"] == "cuda_profiler_range").any():
+    if (events.kinds["cat"] == "cuda_profiler_range").any():
         notices.say("this trace collected GPU counters, which replaces kernel times; record without counters for those")
-    for category in kinds["cat"].filter(kinds["role"].is_null()).unique(maintain_order=True)[:20]:
-        unread = events.where(pl.col("role").is_null() & pl.col("cat").eq_missing(category))
-        notices.count_events(f"an event of the unknown category {category!r:.60} was left out", unread["offset"])
+    events.warn_of_unknown(pl.col("role").is_null(), notices)
 
 
 def _about(header: dict[str, Any]) -> About:

@@ -28,6 +28,7 @@ _ADVICE = {
     "shapes": "profile with a newer ONNX Runtime, which records shapes",
 }
 _SIZES = {"output_size": "bytes", "mem_bytes_in_use": "allocated"}
+_CATEGORIES = ["Session", "Node", "Kernel", "Api"]
 _SUFFIX = "_kernel_time"
 _EVENT_CAP = 1_000_000
 
@@ -50,6 +51,8 @@ def parse(probe: Probe) -> Draft:
     events = replace(events, kinds=events.kinds.hstack([thread]), inputs=inputs)
 
     category, name, own_thread = pl.col("cat"), pl.col("name"), pl.col("thread")
+    is_known = category.is_in(_CATEGORIES).fill_null(False) | pl.col("ph").ne_missing("X")
+    events.warn_of_unknown(~is_known, probe.reading.notices)
     runs = events.where((category == "Session") & (name == "model_run"), name=name, thread=own_thread)
     runs = runs.rename({"ts_ns": "start_ns"}).drop_nulls(["start_ns", "dur_ns"]).sort("start_ns")
     nodes = events.where((category == "Node") & name.str.ends_with(_SUFFIX), thread=own_thread)
