@@ -66,3 +66,10 @@ def test_names_are_not_cut_to_look_the_same():
     names = [f"sm80_xmma_gemm_f32f32_{layout}_n_tilesize64" for layout in ("tn", "nn", "tn")]
     cut = ["sm80…tn_n_tilesize64", "sm80…nn_n_tilesize64", "sm80…tn_n_tilesize64", "short".ljust(20)]
     assert fit_names([*names, "short"], 20) == cut
+
+
+def test_a_ranking_with_no_rows_has_no_heading():
+    with browsing(*DIFF) as user:
+        assert "Operators: change, % of base" in user.screen
+    with browsing("diff", ORT, ORT) as user:
+        assert "is the same" in user.screen and "Operators" not in user.screen

@@ -67,10 +67,9 @@ class Summary(Canvas):
         is_tight = spare - sum(map(len, reasons)) < _FEWEST_RANKED
         longest = max(map(len, reasons), default=0)
         spare -= longest if is_tight else sum(map(len, reasons))
-        if overview.tops and height - len(head) >= _FEWEST_RANKED + 8:
-            head += [[]] * bool(head) + _rankings(
-                overview.tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED)
-            )
+        tops = [top for top in overview.tops if top.parts]
+        if tops and height - len(head) >= _FEWEST_RANKED + 8:
+            head += [[]] * bool(head) + _rankings(tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED))
         head = [*head, []] if height > 10 else []
 
         if is_tight:

@@ -138,5 +138,5 @@ class Pair(Subject):
                 whole = table["base_us"].sum() or 1
                 rows = table.filter(pl.col("_change") > 0).head(_TOP).select(_KEYS[view][0], "delta_us").rows()
                 parts = [Part(name, 1000 * delta, 100 * delta / whole) for name, delta in rows]
-                tops.append(Breakdown(f"{title}: change, % of the base's total", parts, is_change=True))
+                tops.append(Breakdown(f"{title}: change, % of base", parts, is_change=True))
         return Overview(tops=tops)
