@@ -2,13 +2,14 @@
 
 import json
 import random
+import threading
 from decimal import Decimal
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from proftui.errors import InputError
+from proftui.errors import CancelledError, InputError
 from proftui.parsers.events import plain
 from proftui.parsers.events.layout import Layout
 from proftui.parsers.events.reader import read_event, read_events
@@ -238,3 +239,18 @@ def test_an_event_has_a_limit(tmp_path):
     (path := tmp_path / "trace").write_text('[{"ph": "X"},\n{"ph": "X", "name": "' + "x" * (80 << 20) + '"}]')
     with pytest.raises(InputError, match="over 64 MB"):
         read(path)
+
+
+@pytest.mark.parametrize("jobs", [1, 4])
+def test_a_load_that_is_stopped_reads_no_further_and_leaves_no_thread(jobs):
+    source, reports = Source.open(str(SAMPLES / "ort132-loop-subgraph.json")), []
+
+    def progress(done, size):
+        reports.append(done)
+        if len(reports) == 5:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        read_events(Reading(source, jobs, progress), Layout.of(source), SHUFFLED, block_bytes=2000)
+    assert reports == [2000, 4000, 6000, 8000, 10_000]
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("proftui-read")]

@@ -19,6 +19,8 @@ from proftui.parsers.notices import at_byte
 from proftui.parsers.reading import Reading
 from proftui.parsers.source import Source
 
+_Read = tuple[Block, Outcome | None, float]
+
 
 def read_events(
     reading: Reading,
@@ -77,16 +79,16 @@ def read_event(source: Source, offset: int) -> Event | None:
 
 def _read_ahead(
     blocks: Iterator[Block], read: Callable[[Block], Outcome], reading: Reading
-) -> Generator[tuple[Block, Outcome | None, float], None, None]:
-    """Each block in order, with its outcome and the share of the file that it completes.
+) -> Generator[_Read, None, None]:
+    """Each block in order, with its outcome, or None to read it again, and the share of the file that it completes.
 
     The threads take turns to fetch a block, so that each has its own in its core's cache.
     """
 
-    def fetch_and_read(turn: threading.Event, next_turn: threading.Event) -> tuple[Block, Outcome | None, float] | None:
+    def fetch_and_read(turn: threading.Event, next_turn: threading.Event) -> _Read | None:
         turn.wait()
         try:
-            block, share = next(blocks, None), reading.share_read
+            block, share = None if stopped.is_set() else next(blocks, None), reading.share_read
         finally:
             next_turn.set()
         if block is None:
@@ -96,9 +98,10 @@ def _read_ahead(
         except lenient.TooDeepError:  # perhaps only because it starts inside a string
             return block, None, share
 
-    queue: deque[Future[tuple[Block, Outcome | None, float] | None]] = deque()
+    queue: deque[Future[_Read | None]] = deque()
     pool, turn = ThreadPoolExecutor(reading.jobs, "proftui-read"), threading.Event()
     turn.set()
+    stopped = threading.Event()
     try:
         while True:
             while len(queue) < 2 * reading.jobs:
@@ -109,7 +112,8 @@ def _read_ahead(
                 return
             yield result
     finally:
-        pool.shutdown(cancel_futures=True)
+        stopped.set()  # a task that was cancelled would never pass its turn on
+        pool.shutdown()
 
 
 class _Collector:
