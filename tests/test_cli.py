@@ -267,7 +267,15 @@ def test_bash_completes(cli, trace, tmp_path, typed, offered):
     assert done.stdout.decode().split() == offered.split()
 
 
-@pytest.mark.parametrize(("name", "mark"), [("zsh", ":another trace:_files"), ("tcsh", "'p/*/f/'")])
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [
+        ("zsh", "#compdef proftui"),
+        ("zsh", ":another trace:_files"),
+        ("tcsh", "complete proftui"),
+        ("tcsh", "'p/*/f/'"),
+    ],
+)
 def test_scripts_for_other_shells(cli, name, mark):
     script = cli("--completion", name).out
     assert mark in script
