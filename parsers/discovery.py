@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -73,11 +74,15 @@ def _without_twins(found: list[TraceFile], named: Sequence[str]) -> list[TraceFi
     return [trace for trace in found if trace.path in named or not is_twin(trace)]
 
 
-def is_trace(path: str) -> bool:
+def is_recording(path: str) -> bool:
+    """Tell whether a profiler wrote this file, even if it is of a kind that proftui cannot read."""
+    if not os.path.isfile(path):
+        return False
     try:
-        return os.path.isfile(path) and _identify(path).format != _UNREADABLE
+        trace = _identify(path)
     except InputError:
         return False
+    return trace.format != _UNREADABLE or not zipfile.is_zipfile(path)  # a workbook is known, and is no recording
 
 
 def _identify(path: str) -> TraceFile:

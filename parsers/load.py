@@ -53,7 +53,9 @@ def _parse(probe: Probe) -> Trace:
         raw = format_named(name).parse(probe)
         raw.metadata = replace(raw.metadata, format=name)
         if source.has_changed():
-            context.warnings.warn("the file is still growing: only what it held at first was read; open it again later")
+            context.warnings.cut_short(
+                "the file is still growing: only what it held at first was read; open it again later"
+            )
         return assemble(raw, context)
     except MemoryError:
         raise context.error(f"out of memory; {resources.MEMORY_REMEDY}") from None

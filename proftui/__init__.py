@@ -9,5 +9,5 @@ The names in `__all__` are the whole public API. Every submodule is private, and
 from proftui._api import Report, TraceWarning, load
 from proftui.errors import Error, InputError, UsageError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Error", "InputError", "Report", "TraceWarning", "UsageError", "__version__", "load"]

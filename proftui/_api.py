@@ -67,11 +67,12 @@ class Report:
         *,
         beyond_noise: bool = False,
     ) -> bool:
-        """Whether a comparison passes the gate of `--fail-above`."""
-        from proftui.analysis.datasets.comparison.gate import judge
+        """Whether a comparison passes the gate of `--fail-above`. It does not where the gate cannot tell."""
+        from proftui.analysis.datasets.comparison.gate import Outcome, judge
         from proftui.analysis.query import Request, parse_query
 
-        return judge(self._dataset, view, Request(parse_query(query), measure), fail_above, beyond_noise).passes
+        ruling = judge(self._dataset, view, Request(parse_query(query), measure), fail_above, beyond_noise)
+        return ruling.outcome is Outcome.PASSED
 
 
 def load(

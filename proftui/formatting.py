@@ -1,7 +1,7 @@
 """Writes a trace's text and numbers for people, safely for a terminal."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 
 # C0 and C1 controls, line separators, bidirectional overrides, and the surrogates of undecodable file names
@@ -96,3 +96,17 @@ def brief_shapes(shapes: str | None) -> str:
     inner = re.sub(r"^\[(?:\[\],)*(.*)\]", r"\1", inner)
     brief = re.sub(r"\[([-\dx]+)\]", r"\1", re.sub(r"(\d),", r"\1x", inner)).replace(",", ", ")
     return "" if brief == "[]" else brief
+
+
+def capitalized(text: str) -> str:
+    """Begin with a capital, and leave names such as GPU as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def join_words(words: Sequence[str], most: int = 3) -> str:
+    """Write "a, b and c". Past `most` words, the rest are counted."""
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -26,7 +26,7 @@ def prefetch(state: ViewState, is_busy: Callable[[], bool]) -> None:
 
     def build(name: str) -> None:
         if name in state.available_views:
-            state.dataset.table(name, Request(measure=state.request.measure))
+            state.dataset.table(name, Request(state.query, state.request.measure))
 
     def wait_for_a_pause() -> None:
         while is_busy():

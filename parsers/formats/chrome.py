@@ -23,6 +23,8 @@ read_args = reader.read_args
 
 
 def recognises(probe: Probe) -> bool:
+    if any("call_num" in event for event in probe.sample):  # an export of the thread view, whose rows look like events
+        return False
     return any(
         isinstance(phase := event.get("ph"), str) and len(phase) == 1 and ("ts" in event or phase == "M")
         for event in probe.sample

@@ -27,7 +27,7 @@ def recognises(probe: Probe) -> bool:
 def parse(probe: Probe) -> RawTrace:
     events, warnings = probe.events(_FIELDS), probe.context.warnings
     if (count := (events.signatures["ph"] != "M")[events.rows["signature"]].sum()) in _EVENT_CAPS:
-        warnings.warn(
+        warnings.cut_short(
             f"the export stopped at its cap of {count:,} events, so the end is missing; open the .xplane.pb beside it"
         )
     thread, threads = number_threads(events.signatures)

@@ -37,7 +37,7 @@ def parse(probe: Probe) -> RawTrace:
             "and record with `nvprof --csv --log-file FILE`, without --metrics or --events"
         )
     for loss in _LOSS.findall(probe.head)[:3]:
-        context.warnings.warn(f"nvprof lost data: {loss.decode(errors='replace')[:200]}")
+        context.warnings.cut_short(f"nvprof lost data: {loss.decode(errors='replace')[:200]}")
     traces = [table for table in tables if "start" in table]
     warn_of_several(traces or tables)
     parts, devices = gpu_traces(traces, default_unit=None, kilo=1024)

@@ -118,7 +118,7 @@ def _name_the_unnamed(nodes: pl.DataFrame, ops: pl.DataFrame, runs: pl.DataFrame
 
 def _warn(host_events: int, nodes: pl.DataFrame, runs: pl.DataFrame, warnings: ParseWarnings) -> None:
     if host_events == _EVENT_CAP:
-        warnings.warn(f"ONNX Runtime stopped recording at its cap of {_EVENT_CAP:,} events; profile fewer runs")
+        warnings.cut_short(f"ONNX Runtime stopped recording at its cap of {_EVENT_CAP:,} events; profile fewer runs")
     elif len(runs) and (nodes["start_ns"] > (runs["start_ns"] + runs["dur_ns"]).max()).any():
         warnings.warn("nodes follow the last model_run: the final run is incomplete, and its nodes belong to no run")
     if runs.is_empty() or nodes.is_empty():

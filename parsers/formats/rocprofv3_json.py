@@ -127,7 +127,7 @@ def _read(context: LoadContext) -> list[_Process]:
         count += len(batch.records)
         context.expect_events(count / context.share_read)
     if not _CLOSING.search(reader.tail):
-        context.warnings.warn(
+        context.warnings.cut_short(
             "the file is cut short, or damaged at its end: only the whole records before that point were read"
         )
     return processes

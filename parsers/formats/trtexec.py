@@ -109,7 +109,7 @@ def _entries(text: bytes, warnings: ParseWarnings) -> Iterator[tuple[int, Event]
         if text[found.end : stop].strip(b"], \t\r\n") and (is_closed or stop < len(text)):
             warnings.count(LOST, 1, at_byte(found.end))
     if not is_closed:
-        warnings.warn("the file is cut short: later layers are missing, so the others' shares are too high")
+        warnings.cut_short("the file is cut short: later layers are missing, so the others' shares are too high")
 
 
 def _milliseconds(entry: Event, key: str) -> float | None:

@@ -51,7 +51,7 @@ def parse(probe: Probe) -> RawTrace:
     data = replace(context, progress=None).whole(_COPIES_OF_THE_FILE)  # decoding is what takes the time
     space = read_space(data, partial(_count_damage, warnings))
     if space.is_cut:
-        warnings.warn("the file is cut short or damaged: its last events, and maybe whole devices, are missing")
+        warnings.cut_short("the file is cut short or damaged: its last events, and maybe whole devices, are missing")
     for message in list(dict.fromkeys(space.messages))[:_MESSAGES_TOLD]:
         warnings.warn(f"the profiler reported: {' '.join(message.split()):.500}")
     events, threads = _read_events(data, space.planes, context)

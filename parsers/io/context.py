@@ -25,7 +25,7 @@ class LoadContext:
     _workspace: int = 0
 
     def chunks(self, size: int) -> Iterator[bytes]:
-        for chunk in self.source.chunks(size, self.warnings.warn):
+        for chunk in self.source.chunks(size, self.warnings.cut_short):
             checkpoint()
             if self.progress:
                 self.progress(self.source.bytes_read, self.source.size)

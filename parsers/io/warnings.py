@@ -13,6 +13,8 @@ class ParseWarning:
     message: str
     count: int | None = None
     position: str | None = None
+    is_cut_short: bool = False
+    """Whether it says that the end of the recording is missing."""
 
     def __str__(self) -> str:
         if not self.count:
@@ -29,6 +31,11 @@ class ParseWarnings:
     def warn(self, message: str) -> None:
         """Warn of something that concerns the whole file."""
         self._by_message.setdefault(message, ParseWarning(message))
+
+    def cut_short(self, message: str, position: str | None = None) -> None:
+        """Warn that the end of the recording is missing. No comparison can rest on such a file."""
+        count = 1 if position else None
+        self._by_message.setdefault(message, ParseWarning(message, count, position, is_cut_short=True))
 
     def count(self, message: str, count: int, position: str | None = None) -> None:
         """Warn of a fault that occurred `count` times. Call this in file order."""

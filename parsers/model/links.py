@@ -5,7 +5,6 @@ import polars as pl
 from proftui.parsers.model.polars_utils import END, as_of, nulls, rows_where
 from proftui.parsers.model.trace import Kind, Trace
 from proftui.parsers.model.tree import find_ancestor, innermost_at, nested
-from proftui.parsers.names import Role
 
 BEFORE_RECORDING = -1
 PROCESS_STRIDE = 1 << 32
@@ -84,16 +83,6 @@ def find_modules(trace: Trace) -> pl.Series:
         return nulls(len(trace.spans))
     frames = nested(frames)
     return frames["op"][innermost_at(frames, trace.spans)]
-
-
-def hidden_replays(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame) -> pl.Series:
-    """The graph launches that have no work, in a trace that has some. A driver call inside one is part of it."""
-    is_replay = ops["role"].eq_missing(Role.GRAPH_LAUNCH) & (ops["kind"] == Kind.RUNTIME.value)
-    if work.is_empty() or not is_replay.any():
-        return nulls(0)
-    rows, launches = rows_where(is_replay[spans["op"]]), work["launch"].drop_nulls().unique()
-    seen = pl.concat([launches, spans["parent"][launches]]).implode()
-    return rows.filter(~rows.is_in(seen) & ~is_replay[spans["op"][spans["parent"][rows]]].fill_null(False))
 
 
 def find_runs(events: pl.DataFrame, runs: pl.DataFrame, threads: pl.DataFrame | None = None) -> pl.Series:

@@ -3,44 +3,40 @@
 import polars as pl
 
 from proftui.parsers.io.warnings import ParseWarnings
-from proftui.parsers.model import Kind
-from proftui.parsers.model.links import hidden_replays
-from proftui.parsers.model.polars_utils import rows_where
+from proftui.parsers.model.missing import find_launch_calls, find_lost_launches, lacks_launches
 from proftui.parsers.names import Role
 
 
 def warn_of_lost_work(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame, warnings: ParseWarnings) -> None:
-    is_runtime = ops["kind"] == Kind.RUNTIME.value
-    if not is_runtime.any():
+    """Warn of launches whose kernels are missing."""
+    if work.is_empty():
+        if launches := len(find_launch_calls(spans, ops)):
+            warnings.warn(
+                f"{launches:,} kernel launches were recorded but no GPU events: GPU data is missing, so times are "
+                "the host's only; check that the profiler can load CUPTI or roctracer"
+            )
         return
-    launches = rows_where((is_runtime & ops["role"].is_in([Role.LAUNCH, Role.GRAPH_LAUNCH]))[spans["op"]])
-    lost = len(launches) - work["launch"].drop_nulls().n_unique() - work["launch"].null_count()
-    if len(launches) and work.is_empty():
+    lost = find_lost_launches(spans, ops, work)
+    replays = int(ops["role"].eq_missing(Role.GRAPH_LAUNCH)[spans["op"][lost]].sum())
+    if replays:
         warnings.warn(
-            f"{len(launches):,} kernel launches were recorded but no GPU events: GPU data is missing, so times are "
-            "the host's only; check that the profiler can load CUPTI or roctracer"
+            f"{replays:,} graph launches have no GPU events, so device time is too low; "
+            "record with a newer CUDA or ROCm, or once without graphs"
         )
-    elif hidden := _count_hidden_replays(spans, ops, work):
+    if kernels := len(lost) - replays:
         warnings.warn(
-            f"{hidden:,} graph launches have no GPU events, so device time is too low, and their time may pass for "
-            "idle; record with a newer CUDA or ROCm, or once without graphs"
-        )
-    elif lost > max(20, len(launches) // 4):
-        warnings.warn(
-            f"at least {lost:,} of {len(launches):,} kernel launches have no GPU event: unless they were captured "
-            "into a graph or ran after the trace's end, device time is too low"
+            f"{kernels:,} of {len(find_launch_calls(spans, ops)):,} kernel launches have no GPU event, so device time "
+            "is too low; the profiler's buffer may have been full, so record fewer steps"
         )
 
 
-def _count_hidden_replays(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFrame) -> int:
-    """A few at the very end do not count: they ran after recording had stopped."""
-    hidden = hidden_replays(spans, ops, work)
-    if hidden.is_empty():
-        return 0
-    last_launch = spans["start_ns"][work["launch"]].max()
-    is_tail = last_launch is not None and (spans["start_ns"][hidden] > last_launch).all()
-    replays = ops["role"].eq_missing(Role.GRAPH_LAUNCH)[spans["op"]].sum()
-    return 0 if is_tail and 2 * len(hidden) <= replays else len(hidden)
+def warn_of_lost_launches(ops: pl.DataFrame, work: pl.DataFrame, warnings: ParseWarnings) -> None:
+    """Warn of kernels that cannot be tied to the operators beside them."""
+    if lacks_launches(ops, work):
+        warnings.warn(
+            f"the launches of all {len(work):,} kernels are missing, so no operator has device time, and it is not "
+            "known what waits for what; record the CUDA or HIP runtime's calls too"
+        )
 
 
 def warn_of_shared_correlations(

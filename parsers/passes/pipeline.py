@@ -10,7 +10,7 @@ from proftui.parsers.model.links import find_runs
 from proftui.parsers.model.polars_utils import conform, factorize, factorize_rows, rewrite_columns
 from proftui.parsers.names import PAGEABLE_COPY
 from proftui.parsers.passes.link import link, link_syncs, name_early_work
-from proftui.parsers.passes.link_warnings import warn_of_lost_work, warn_of_shared_correlations
+from proftui.parsers.passes.link_warnings import warn_of_lost_launches, warn_of_lost_work, warn_of_shared_correlations
 from proftui.parsers.passes.nest import nest
 from proftui.parsers.passes.roles import describe_ops
 from proftui.parsers.passes.validate import drop_invalid_events
@@ -59,6 +59,8 @@ def assemble(raw: RawTrace, context: LoadContext) -> Trace:
     work, timings = link(work, spans, ops, runs)
     work, ops = name_early_work(work, ops)
     warn_of_lost_work(spans, ops, work, warnings)
+    if not raw.metadata.is_graph:  # its kernels name their nodes, and need no calls
+        warn_of_lost_launches(ops, work, warnings)
     warn_of_shared_correlations(spans, threads, work, warnings)
     syncs = link_syncs(raw.syncs, spans)
     tables = ops, threads, conform(spans, trace.SPANS), frames, kernels, conform(work, trace.WORK), timings, runs

@@ -20,9 +20,11 @@ AUTO, NONE = "auto", "none"
 def with_runs(trace: Trace, choice: str | None) -> Trace:
     """Apply `--runs`: a name, NONE, or else the profiler's marks, a server's steps, or what repeats."""
     steps, metadata = _server_steps(trace), trace.metadata
-    if choice not in (None, AUTO, NONE):
+    if choice == NONE:
+        runs = trace.runs.clear()
+    elif choice not in (None, AUTO):
         runs, metadata = _named(trace, choice or ""), replace(metadata, runs_from="name")
-    elif len(trace.runs) or choice == NONE:
+    elif len(trace.runs):
         return replace(trace, runs=_with_stages(trace.runs, steps, trace))
     elif len(steps):
         runs, metadata = steps, replace(metadata, runs_from="server")

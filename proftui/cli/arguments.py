@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 
 from proftui import __version__
 from proftui.analysis.views.registry import VIEW_NAMES
-from proftui.export.formats import OUTPUT_FORMATS, format_of
+from proftui.export.formats import OUTPUT_FORMATS
 from proftui.formatting import safe
 
 GATE_FAILED = 3
+CANNOT_TELL = 4
 _USAGE = """\
 proftui TRACE... [options]
        proftui diff OLD NEW [options]
@@ -35,7 +36,8 @@ queries: clauses are joined by ; and values by , and use = != ~ (search) !~
   t type  n name  p provider  s shapes  in enclosing range  k kernel  g group
   d>100us  run=warm  run=2..5  dev=0  rank=3  time=1.2s..1.3s
 
-exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above"""
+exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above
+failed, 4 --fail-above cannot tell"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -113,8 +115,13 @@ def main_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="write .csv, .tsv, .parquet, .json, .md or .xlsx; without --view, the last three hold every view",
     )
-    add("--fail-above", type=_percentage, metavar="PERCENT", help="exit 3 if this much slower than the baseline")
-    add("--beyond-noise", action="store_true", help="with --fail-above, fail only a change that exceeds the noise")
+    add(
+        "--fail-above",
+        type=_percentage,
+        metavar="PERCENT",
+        help="exit 3 if a run is this much slower than the baseline's",
+    )
+    add("--beyond-noise", action="store_true", help="with --fail-above, pass a change that is within noise")
 
     presets = parser.add_argument_group("perfstats' own tables").add_mutually_exclusive_group()
     for name, text in (("type", "by type"), ("node", "by node"), ("step", "by execution"), ("raw", "in file order")):
@@ -160,7 +167,6 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     for is_wrong, message in (
         (not args.traces and not args.clear_cache and not args.completion, "name a trace"),
         (args.preset and (args.view or args.baseline), "-t, -n, -s and -r go without --view and --baseline"),
-        (args.format and format_of(args.output or "") == "xlsx", "a workbook has no --format"),
         (args.fail_above is not None and not args.baseline, "--fail-above needs --baseline"),
         (args.what_if and args.view != "run", "--what-if predicts the runs' times; use it with --view run"),
         (args.beyond_noise and args.fail_above is None, "--beyond-noise needs --fail-above"),

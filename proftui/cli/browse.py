@@ -32,7 +32,8 @@ def make_app(args: argparse.Namespace, piped: int = 0, imported: Callable[[], ob
         request = request_of(args)
         baseline, *paths = (piped if path in ("-", "/dev/stdin") else path for path in (args.baseline, *args.traces))
         target = Target((picked,) if picked else tuple(paths), baseline, args.latest)
-        return open_dataset(target, options_of(args), progress), request
+        dataset = open_dataset(target, options_of(args), progress)
+        return dataset, dataset.opening_request(request)
 
     title = "standard input" if args.traces == ["-"] else Path(args.traces[0]).name
     other_inputs = [f"/dev/fd/{piped}", *filter(None, (args.groups, args.capture))]  # standard input may be a file
@@ -49,17 +50,21 @@ def browse(args: argparse.Namespace) -> int:
     if app.failure:
         raise app.failure
     if app.browser:  # the app's screen is gone, and these are worth keeping in sight
-        console.warn(app.browser.navigator.history[0].state.dataset.warnings)
-        remember(app.session.history, str(app.browser.navigator.state.query))
+        dataset = app.browser.navigator.history[0].state.dataset
+        console.warn(dataset.warnings)
+        console.note(*dataset.notes_on_groups())
+        query = app.browser.navigator.state.query
+        if query.without("run"):  # a choice of runs alone is not worth recalling
+            remember(app.session.history, str(query))
     for path in dict.fromkeys(app.session.written):
         console.tell(f"wrote {path}")
     return app.return_code or 0
 
 
 async def _run(app: ProftuiApp, mouse: bool) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):  # leave through the app, which restores the terminal
+    # Leave through the app, which restores the terminal. If that is gone, `on_hangup` ends the process.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
-    signal.signal(signal.SIGHUP, lambda number, _: _abandon(128 + number))
     await app.run_async(mouse=mouse)
 
 

@@ -40,7 +40,7 @@ def emit(pieces: Iterable[str | bytes]) -> None:
 
 def emit_binary(write: Callable[[IO[bytes]], object]) -> None:
     if sys.stdout.isatty():
-        raise UsageError("Parquet is not text; name a file with -o, or send it to a pipe")
+        raise UsageError("this format is not text; name a file with -o, or send it to a pipe")
     write(buffer := io.BytesIO())
     emit([buffer.getvalue()])
 
@@ -57,6 +57,12 @@ def tell(message: str) -> None:
 def _write_aside(text: str) -> None:
     with suppress(OSError):  # losing a remark is no reason to lose the data
         print(text, end="", file=sys.stderr, flush=True)
+
+
+def note(*remarks: str | None) -> None:
+    """Tell what helps to read the output. Unlike a warning, a note does not fail --strict."""
+    for remark in filter(None, remarks):
+        tell(f"note: {remark}")
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""Tables to files: whole or not at all, and never over an input."""
+"""Tables to files: whole or not at all, and never over a trace or another input."""
 
 import io
 import os
@@ -19,7 +19,7 @@ from proftui.errors import InputError, UsageError
 from proftui.export import text
 from proftui.export.formats import ONE_TABLE_FORMATS
 from proftui.formatting import safe
-from proftui.parsers.discovery import is_trace
+from proftui.parsers.discovery import is_recording
 from proftui.parsers.io.cancellation import checkpoint
 
 _unfinished: dict[Path, str] = {}
@@ -72,43 +72,51 @@ def save(
     """Write the views, and return the files that hold them."""
     paths = destinations(path, format, [output.view.name for output in outputs])
     for destination in paths:
-        refuse_inputs(destination, inputs)
+        refuse_to_replace(destination, inputs)
+    for destination, own in zip(paths, [outputs] if len(paths) == 1 else [[each] for each in outputs], strict=True):
+        with _replacing(destination) as file:
+            write(file, format, own, about)
+    return paths
+
+
+def write(file: IO[bytes], format: str, outputs: Sequence[Output], about: About | None = None) -> None:
+    """Write one view to an open file; or several, in a format that holds several."""
     if format == "xlsx":
         from proftui.export.workbook import write_workbook
 
-        with _replacing(path) as file:
-            write_workbook(file, [*outputs, *(about.sheets if about else ())])
-    elif len(paths) < len(outputs):
-        save_text(path, (text.json_views if format == "json" else text.markdown_views)(outputs))
+        write_workbook(file, [*outputs, *(about.sheets if about else ())])
+    elif format == "parquet":
+        buffer = io.BytesIO()  # polars would report a full disk as an error of its own
+        outputs[0].frame.write_parquet(buffer)
+        file.write(buffer.getbuffer())
+    elif len(outputs) == 1:
+        _write_text(file, text.pieces(outputs[0], format))
     else:
-        for destination, output in zip(paths, outputs, strict=True):
-            if format == "parquet":
-                output.frame.write_parquet(buffer := io.BytesIO())
-                with _replacing(destination) as file:
-                    file.write(buffer.getbuffer())
-            else:
-                save_text(destination, text.pieces(output, format))
-    return paths
+        _write_text(file, text.json_views(outputs) if format == "json" else text.markdown_views(outputs))
 
 
 def save_text(path: str, pieces: Iterable[str]) -> None:
     with _replacing(path) as file:
-        for piece in pieces:
-            checkpoint()
-            file.write(piece.encode())
+        _write_text(file, pieces)
 
 
-def refuse_inputs(path: str, inputs: Sequence[str]) -> None:
-    """Raise an error if `path` is an input. Every trace in an input folder counts, read or not."""
+def _write_text(file: IO[bytes], pieces: Iterable[str]) -> None:
+    for piece in pieces:
+        checkpoint()
+        file.write(piece.encode())
+
+
+def refuse_to_replace(path: str, inputs: Sequence[str]) -> None:
+    """Raise an error if `path` is one of the `inputs`, or any recording of a profiler."""
     for other in inputs:
         with suppress(OSError, ValueError):
-            known, target = os.fstat(0) if other == "-" else os.stat(other), os.stat(path)
-            if stat.S_ISDIR(known.st_mode):
-                is_input = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(other)) and is_trace(path)
-            else:
-                is_input = stat.S_ISREG(known.st_mode) and os.path.samestat(target, known)
-            if is_input:
+            known = os.fstat(0) if other == "-" else os.stat(other)
+            if stat.S_ISREG(known.st_mode) and os.path.samestat(os.stat(path), known):
                 raise InputError(f"{path}: this is an input, and would be lost; choose another name")
+    if is_recording(path):
+        raise InputError(
+            f"{path}: this is a profiler's recording, and would be lost; choose another name for the output"
+        )
 
 
 def discard_unfinished() -> list[str]:

@@ -3,23 +3,24 @@
 import os
 from pathlib import Path
 
-OUTPUT_FORMATS = ("table", "csv", "tsv", "json", "md", "parquet")
+from proftui.errors import UsageError
+
 FILE_FORMATS = {"csv": "CSV", "tsv": "TSV", "json": "JSON", "md": "Markdown", "xlsx": "XLSX", "parquet": "Parquet"}
+"""Each format's name, which is its extension too, and what people call it."""
+OUTPUT_FORMATS = ("table", *FILE_FORMATS)
 BINARY_FORMATS = ("xlsx", "parquet")
 ONE_TABLE_FORMATS = ("csv", "tsv", "parquet")
 
 
-def _extension(path: str) -> str:
-    return Path(path).suffix.lower().lstrip(".").replace("markdown", "md")
-
-
 def format_of(path: str) -> str:
-    return _extension(path) if _extension(path) in FILE_FORMATS else "csv"
-
-
-def unknown_extension(path: str) -> str | None:
-    """Say what becomes of a file whose extension names no format. A device or a pipe needs none."""
-    if _extension(path) in FILE_FORMATS or path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path)):
-        return None
-    cause = f"{Path(path).suffix} is no format that proftui knows" if _extension(path) else "the name has no extension"
-    return f"{cause}, so the file is CSV"
+    """Return the format that a file's extension names, or raise a UsageError. A name with none is CSV."""
+    extension = Path(path).suffix.lower().removeprefix(".")
+    if extension == "markdown":
+        return "md"
+    if extension in FILE_FORMATS:
+        return extension
+    is_pipe_or_folder = path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))
+    if not extension or is_pipe_or_folder:
+        return "csv"
+    known = ", ".join(f".{name}" for name in FILE_FORMATS)
+    raise UsageError(f"{path}: proftui does not write {Path(path).suffix} files; end the name in one of {known}")

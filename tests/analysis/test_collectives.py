@@ -140,7 +140,7 @@ def test_the_long_stage_of_a_pipeline_on_cpus_is_named(tmp_path):
 def test_the_stakes_of_two_jobs_are_of_one_run(tmp_path):
     old, new = gloo_buckets(tmp_path / "old", 0), gloo_buckets(tmp_path / "new", 4000)
     rows = load(new, baseline=old).view("summary")
-    assert rows["stake_us"].max() == 4000 and "summed over the ranks" in rows["evidence"][0]
+    assert rows["stake_us"].max() == 4000 and rows["evidence"].str.contains("summed over the ranks").any()
     assert rows.filter(finding="Rank 1 is the straggler.")["stake_us"].to_list() == [4000]
 
 
@@ -206,8 +206,8 @@ def test_two_jobs_compare_by_their_paths_and_name_the_straggler(tmp_path):
         (tmp_path / name).mkdir()
         write_job(tmp_path / name, 3, compute)
     summary = load(tmp_path / "new", baseline=tmp_path / "old").view("summary")
-    assert "add up to +3.00 ms a run" in summary["evidence"][2]
-    assert summary["finding"][3] == "Rank 1 is the straggler."
+    assert "add up to +3.00 ms a run" in summary["evidence"][1]
+    assert summary["finding"][2] == "Rank 1 is the straggler."
 
 
 def test_the_paths_changes_add_up_to_the_clocks(tmp_path):
@@ -224,5 +224,5 @@ def test_a_large_change_within_noise_does_not_read_as_the_same(tmp_path, cli):
             trace.step(step, 100 * step, 90).op("aten::mm", 100 * step + 1, length)
         trace.write(tmp_path / f"{name}.json")
     words = ("diff", tmp_path / "old.json", tmp_path / "new.json", "-q", "t=aten::mm")
-    assert "in noise" in cli(*words, "--view", "type").out and "too much between runs" in cli(*words).out
-    assert cli(*words, "--view", "type", "--format", "json").rows[0]["status"] == "same"
+    assert "uncertain" in cli(*words, "--view", "type").out and "2.0x as slow, within noise" in cli(*words).out
+    assert cli(*words, "--view", "type", "--format", "json").rows[0]["status"] == "uncertain"

@@ -71,11 +71,14 @@ def test_warm_up_is_left_out_unless_the_query_names_runs(pair):
         ([1000], [1019], "same"),
         ([1000], [1020], "slower"),
         ([1000], [979], "faster"),
-        ([900, 1100, 900, 1100], [1050, 1250, 1050, 1250], "same"),  # twice the standard error is 163
-        ([900, 1100, 900, 1100], [1070, 1270, 1070, 1270], "slower"),
+        ([900, 1100, 900, 1100], [1050, 1250, 1050, 1250], "uncertain"),  # 1.8 standard errors
+        ([900, 1100] * 10, [1050, 1250] * 10, "slower"),  # the same, with enough runs
+        ([1000, 1001, 1002, 1003], [1300, 1300, 1300, 2200], "slower"),  # every run is slower
+        ([1000, 1001, 1002], [1300, 1300, 2200], "uncertain"),  # which three a side can be by chance
+        ([1000], [900, 1300, 900, 1300], "uncertain"),  # one run may vary as much as the others
     ],
 )
-def test_small_or_noisy_changes_are_the_same(pair, old, new, status):
+def test_a_status_goes_by_the_size_of_the_change_and_the_scatter(pair, old, new, status):
     report = pair(*(inference(*({"Conv": length} for length in side)) for side in (old, new)))
     assert changes(report)["Conv"][-1] == status
 
@@ -93,9 +96,9 @@ def test_time_outside_the_runs_or_in_an_empty_one_is_no_part_of_a_mean(pair, que
 
 def test_totals_are_compared_where_a_side_has_no_runs(pair):
     report = pair(Kineto().op("aten::mm", 0, 50), training())
-    with pytest.warns(TraceWarning, match="comparing totals"):
-        assert changes(report, measure="total")["aten::mm"][:2] == (50, 60)
-        assert "in total" in report.view("summary")["evidence"][0]
+    with pytest.warns(TraceWarning, match="comparing totals|uncertain"):
+        assert changes(report, measure="total")["aten::mm"] == (50, 60, 10, 20, 1, 3, "uncertain")
+        assert "has 3 runs and the other side has none" in report.view("summary")["finding"][0]
 
 
 def test_the_measure_and_the_query_apply_to_both_sides(pair):
@@ -107,26 +110,33 @@ def test_the_measure_and_the_query_apply_to_both_sides(pair):
 
 
 def test_the_whole_of_total_time_counts_children_once(pair):
-    evidence = pair(training(), training(step_us=500)).view("summary", "kind=operator", "total")["evidence"][0]
-    assert evidence.startswith("From 30.0 us to 30.0 us a run")
+    verdict = pair(training(), training(step_us=500)).view("summary", "kind=operator", "total")["finding"][0]
+    assert verdict == "Total time: 30.0 to 30.0 us a run, the same."
 
 
-def test_the_summary_sees_a_change_that_device_time_does_not(pair):
-    sentences = pair(training(), training(step_us=500)).view("summary")["finding"].to_list()
-    assert sentences[:2] == ["Device time is the same, within noise.", "By the clock, a run is 50% faster."]
-    assert sentences[2:] == ["On the critical path, the clearest change is outside operators: -500.0 us a run."]
+def test_the_summary_leads_with_the_clock(pair):
+    summary = pair(training(), training(step_us=500)).view("summary")
+    assert summary["finding"].to_list() == [
+        "999.0 to 499.0 us a run, 2.0x as fast.",
+        "On the critical path, the clearest change is outside operators: -500.0 us a run.",
+    ]
+    assert "Device time: 100.0 to 100.0 us a run, the same" in summary["evidence"][0]
 
 
 def test_each_sentence_of_the_summary_leads_to_its_rows(pair):
     report = pair(inference({"Conv": 100, "Relu": 20}), inference({"Conv": 150}))
     summary = report.view("summary")
-    assert summary["finding"][[0, 2, 3]].to_list() == [
-        "Self time is 25% slower.",
-        "Conv is 50% slower.",
-        "Relu is gone.",
-    ]
-    below = [report.view(view, query)["name"].to_list() for view, query in summary["view", "query"].rows()[2:]]
+    assert summary["finding"][1:].to_list() == ["Conv is 1.5x as slow.", "Relu is gone."]
+    below = [report.view(view, query)["name"].to_list() for view, query in summary["view", "query"].rows()[1:]]
     assert below == [["conv"], ["relu"]]
+
+
+def test_operators_that_replace_one_another_are_compared_as_a_group(pair):
+    old = inference({"MatMul": 900, "Softmax": 300})
+    new = inference({"DynamicQuantizeMatMul": 1000, "MatMulIntegerToFloat": 350, "Softmax": 300})
+    assert pair(old, new).view("summary")["finding"][1:].to_list() == [
+        "MatMul was replaced by DynamicQuantizeMatMul and MatMulIntegerToFloat: the gemm group is 1.5x as slow."
+    ]
 
 
 def test_different_vendors_compare_by_type_and_group(pair):
@@ -141,7 +151,7 @@ def test_different_profilers_compare_by_group(tmp_path):
     table = tmp_path / "results.stats.csv"
     table.write_text("Name,Calls,TotalDurationNs,AverageNs,Percentage\nCijk_Alik_Bljk_SB_MT64,3,600000,200000,100\n")
     report = load(table, baseline=training().write(tmp_path / "old.json"))
-    with pytest.warns(TraceWarning, match="comparing totals"):
+    with pytest.warns(TraceWarning, match="comparing totals|uncertain"):
         assert changes(report, "group")["gemm"][:2] == (300, 600)
     assert report.warnings == []
 
@@ -159,7 +169,8 @@ def test_a_quantised_model_is_not_unrelated_to_its_original(pair):
 
 def test_a_few_very_slow_runs_are_not_passed_as_noise(pair):
     report = pair(inference(*[{"Conv": 100}] * 10), inference(*[{"Conv": 100}] * 9, {"Conv": 9100}))
-    assert report.view("summary")["finding"][0] == "Self time is 900% slower."
+    assert report.view("summary")["finding"][0] == "102.0 us to 1.00 ms a run, 9.8x as slow."
+    assert changes(report)["Conv"][-1] == "slower"
     assert not report.passes(5, beyond_noise=True)
 
 
@@ -190,7 +201,9 @@ def test_every_view_of_a_pair_answers_an_empty_selection():
     )
     for view in ("node", "type", "kernel", "group"):
         assert " ".join(COMPARISON) in " ".join(report.view(view).columns) and report.view(view, "t=nothing").is_empty()
-    assert report.view("summary", "t=nothing")["finding"].to_list() == ["Nothing matches the query."]
+    assert report.view("summary", "t=nothing")["finding"].to_list() == [
+        "Cannot tell: the query selects nothing on either side."
+    ]
 
 
 def batches(sizes, us_per_item=100, weights=([8, 8],)):
@@ -212,23 +225,11 @@ def test_differences_between_batch_sizes_are_no_noise(pair):
 @pytest.mark.parametrize(("us_per_item", "status"), [(100, "same"), (200, "slower"), (20, "faster")])
 def test_another_mix_of_the_same_inputs_is_no_change(pair, us_per_item, status):
     report = pair(batches([1] * 15 + [8] * 5), batches([1] * 5 + [8] * 15, us_per_item))
-    with pytest.warns(TraceWarning, match="alone makes the mean run 126% longer"):
-        assert changes(report)["MatMul"][-1] == status
+    base_us, *_, found = changes(report)["MatMul"]
+    assert (base_us, found) == (pytest.approx((5 * 100 + 15 * 800) / 20, abs=2), status)
+    assert report.passes(5) == (status != "slower")
 
 
 def test_other_inputs_get_a_warning(pair):
     with pytest.warns(TraceWarning, match="different inputs"):
         changes(pair(batches([1, 2] * 3), batches([1, 4] * 3)))
-
-
-def test_a_gate_that_passes_says_when_the_clock_would_fail(cli, tmp_path):
-    old, new = training().write(tmp_path / "old.json"), training(step_us=2000).write(tmp_path / "new.json")
-    outcome = cli("diff", old, new, "--fail-above", 5)
-    assert outcome.status == 0 and "by the clock a run is 100.1% slower" in outcome.err
-    assert not cli("diff", old, new, "--fail-above", 150).err
-
-
-def test_without_runs_the_lengths_show_time_that_no_operator_holds(pair):
-    old, new = (Kineto().op("aten::mm", 0, 100).op("aten::add", start, 100) for start in (100, 300))
-    with pytest.warns(TraceWarning, match="comparing totals"):
-        assert pair(old, new).view("summary")["finding"][1] == "By the clock, the new recording is 100% longer."

@@ -108,8 +108,8 @@ def test_work_in_a_thread_pool_is_not_called_untraced(summary, cli, tmp_path):
     found = summary(trace)
     assert found.sentences == ["For 90% of a run, only other threads run operators."]
     assert "outside operators 5.0%, other threads 90%" in cli(tmp_path / "trace.json").out
-    with pytest.warns(TraceWarning, match="follows one thread"):
-        found.report.view("run", "t=aten::mm", what_if=2)
+    with pytest.warns(TraceWarning, match="follows only one"):
+        assert found.report.view("run", "t=aten::mm", what_if=2)["predicted_us"].to_list() == [None]
 
 
 def test_python_that_waits_for_results_is_not_told_to_be_cheaper(summary):

@@ -218,6 +218,11 @@ def test_two_jobs_compare_by_their_sums_per_run(tmp_path, cli):
         row = report.view(view).row(0, named=True)
         assert (row["base_us"], row["new_us"], row["status"], row["slowest_rank"]) == (200, 260, "slower", 1)
     assert report.view("kernel", "rank=0")["status"].to_list() == ["same"]
-    assert "From 900.0 us to 900.0 us a run" in report.view("summary")["evidence"][1]
-    assert [cli("diff", old, new, "--fail-above", limit).status for limit in (25, 35)] == [3, 0]
-    assert "from 1 to 2" in load(new, baseline=old / "rank-0.json").warnings[0]
+    assert report.view("summary")["finding"][0] == "900.0 to 900.0 us a run, the same."
+    assert [cli("diff", old, new, "--view", "kernel", "--fail-above", limit).status for limit in (25, 35)] == [3, 0]
+
+
+def test_jobs_of_different_sizes_compare_by_their_mean_rank(tmp_path):
+    old = write_ranks(tmp_path / "old", *[("sgemm", 100, {})] * 2)
+    new = write_ranks(tmp_path / "new", *[("sgemm", 100, {})] * 3)
+    assert load(new, baseline=old).view("kernel")["base_us", "new_us", "status"].rows() == [(100, 100, "same")]

@@ -86,7 +86,7 @@ def test_operators_have_groups_where_there_are_no_kernels(cli, tmp_path):
     path, groups = SAMPLES / "ort132-cnn-unoptimized.json", tmp_path / "groups.toml"
     convolutions = load(path).view("type", "t=Conv").select("count", "self_us").row(0)
     assert load(path).view("group", "g=conv").select("count", "total_us").rows() == [convolutions]
-    assert "\nGroups\n  conv" in cli(path).out
+    assert "\nGroups, a run\n  conv" in cli(path).out
     groups.write_text("[[group]]\nname = 'mine'\nmatch = '^(Conv|Relu)$'")
     assert set(load(path, groups=groups).view("type", "g=mine")["op_type"]) == {"Conv", "Relu"}
 

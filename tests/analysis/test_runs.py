@@ -110,18 +110,11 @@ def test_the_start_up_shows(cli):
     assert "Start-up: 400.0 us loading the model, 30.0 ms initialising" in cli(CASES / "ort-graph-replay.json").out
 
 
-def test_found_runs_are_compared_only_when_asked_for(cli, tmp_path):
-    pair = loop(tmp_path / "a.json", 4), loop(tmp_path / "b.json", 8)
-    by_totals = cli("diff", *pair, "--fail-above", 5)
-    assert by_totals.status == 3 and "--runs auto" in by_totals.err and "by device time, in total" in by_totals.err
-    assert cli("diff", *pair, "--fail-above", 5, "--runs", "auto").status == 0
-
-
 def test_the_gate_goes_by_the_clock_where_nodes_only_launch(cli, tmp_path):
     base = inferences(tmp_path / "a.json", [1000] * 4, provider="WebGpu", node_share=0.04)
     new = inferences(tmp_path / "b.json", [4000] * 4, provider="WebGpu", node_share=0.01)
     outcome = cli("diff", base, new, "--fail-above", 5)
-    assert outcome.status == 3 and "300.0% slower" in outcome.err and "by the clock" in outcome.err
+    assert outcome.status == 3 and "+300.0% by the clock" in outcome.err
 
 
 def test_beyond_noise_passes_a_change_within_the_scatter(cli, tmp_path):

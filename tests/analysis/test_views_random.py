@@ -58,7 +58,7 @@ def in_any_order(rows):
 def test_every_view_agrees_with_the_reference(tmp_path, seed):
     random = Random(seed)
     trace = random_traces.random_trace(random)
-    report = load(trace.write(tmp_path / "trace.json"), cache=False, runs="none")
+    report = load(trace.write(tmp_path / "trace.json"), cache=False, runs=None if trace.runs else "none")
     for measure in (random.choice(MEASURES), *MEASURES):
         query = random_traces.random_query(random) if random.random() < 0.85 else []
         answer, text = reference.Answer(trace, query, measure), random_traces.text_of(query)

@@ -16,6 +16,6 @@ def slower(tmp_path):
     """OLD and NEW, where Conv is 20% slower and the whole 10%."""
     sides = (("old.json", 100), ("new.json", 120))
     return [
-        Ort().node("c", "Conv", 10, conv).node("r", "Relu", 200, 100).run(9, 400).write(tmp_path / name)
+        Ort().node("c", "Conv", 10, conv).node("r", "Relu", 10 + conv, 100).run(10, conv + 100).write(tmp_path / name)
         for name, conv in sides
     ]

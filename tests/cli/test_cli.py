@@ -183,13 +183,13 @@ def test_diff_is_baseline(cli, slower):
 
 @pytest.mark.parametrize(
     ("options", "status"),
-    [("5", 3), ("10", 0), ("9.9%", 3), ("15 -q t=Conv", 3), ("0 -q t=Relu", 0), ("50 -q t=Typo", 3)],
+    [("5", 3), ("10", 0), ("9.9%", 3), ("15 -q t=Conv", 3), ("0 -q t=Relu", 0), ("50 -q t=Typo", 4)],
 )
 def test_fail_above(cli, slower, options, status):
     outcome = cli("diff", *slower, "--view", "type", "--fail-above", *options.split())
     assert outcome.status == status
     assert outcome.out.startswith("op_type")
-    assert ("failed: " in outcome.err) == bool(status)
+    assert {0: "passed: ", 3: "failed: ", 4: "cannot tell: "}[status] in outcome.err
 
 
 def test_warnings_go_to_stderr_and_fail_only_when_strict(cli, trace):

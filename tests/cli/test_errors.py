@@ -17,7 +17,7 @@ from tests.conftest import SAMPLES
         ("T --view type --sort typo", "no column 'typo'; choose from op_type"),
         ("T --view type --columns count,typo", "no column 'typo'"),
         ("T -o all.xlsx --sort typo", "no view has a column 'typo'"),
-        ("T -o all.xlsx --format csv", "a workbook has no --format"),
+        ("T -o all.xls", "does not write .xls files"),
         ("T --fail-above 5", "needs --baseline"),
         ("T --baseline T --fail-above nan", "expected a percentage"),
         ("T --jobs 0", "whole number"),

@@ -86,7 +86,7 @@ def test_a_gate_fails_even_when_nobody_reads(slower):
     done = subprocess.run([*COMMAND, "diff", *slower, "--fail-above", "5"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert done.returncode == 3
-    assert done.stderr.startswith(b"failed: 10.0% slower")
+    assert done.stderr.startswith(b"failed: 200.0 to 220.0 us a run")
 
 
 @pytest.mark.parametrize("line", ['gzip -c "$1" | proftui -', 'proftui - <"$1"', 'proftui <(cat "$1")'])

@@ -7,6 +7,7 @@ import math
 import os
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +20,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from proftui.analysis.core import Options
+from proftui.analysis.datasets.open import Target, open_dataset
 from proftui.analysis.query import Query, Request, equals
 from proftui.analysis.tables import time_column
 from proftui.analysis.tables.column import Column
@@ -29,6 +32,7 @@ from proftui.export import files, text, workbook
 from proftui.export.cells import Cells, cell
 from proftui.export.command import command_for
 from proftui.formatting import pad, shorten, width
+from proftui.parsers.discovery import is_recording
 from tests.conftest import CONSTRUCTED, SAMPLES, load
 from tests.support.builder import Kineto, Ort
 
@@ -53,12 +57,39 @@ def awkward(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "format"),
-    [("a.csv", "csv"), ("a.TSV", "tsv"), ("a.json", "json"), ("a.md", "md"), ("a.txt", "csv"), ("a", "csv")],
+    [("a.csv", "csv"), ("a.TSV", "tsv"), ("a.json", "json"), ("a.md", "md"), ("a", "csv")],
 )
 def test_the_extension_chooses_the_format(cli, out, name, format):
-    status, printed, remark = cli(CNN, "--view", "node", "-o", out / name)
-    assert (status, printed, "so the file is CSV" in remark) == (0, "", name in ("a", "a.txt"))
+    assert cli(CNN, "--view", "node", "-o", out / name) == (0, "", "")
     assert (out / name).read_text() == cli(CNN, "--view", "node", "--format", format).out
+
+
+@pytest.mark.parametrize("name", ["a.xls", "a.jsonl", "a.csv.gz", "a.txt"])
+def test_another_extension_is_refused_unless_a_format_is_given(cli, out, name):
+    refusal = cli(CNN, "--view", "node", "-o", out / name)
+    assert refusal.status == 2 and ".csv, .tsv, .json, .md, .xlsx, .parquet" in refusal.err
+    assert not (out / name).exists()
+    assert cli(CNN, "--view", "node", "-o", out / name, "--format", "tsv").status == 0
+    assert (out / name).read_text().startswith("name\top_type")
+
+
+@pytest.mark.parametrize(
+    "sample", ["ort132-cnn-optimized.json", "damaged/kineto-truncated.json", "constructed/rocprof_csv-v1-stats.csv"]
+)
+def test_a_trace_that_is_no_input_is_not_replaced_either(cli, out, sample):
+    recording = Path(shutil.copy(SAMPLES / sample, out))
+    refusal = cli("-o", recording, CNN)
+    assert refusal.status == 1 and "would be lost" in refusal.err
+    assert recording.read_bytes() == (SAMPLES / sample).read_bytes()
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv", "json", "md", "xlsx", "parquet"])
+def test_an_earlier_export_is_never_taken_for_a_recording(out, extension):
+    dataset = open_dataset(Target((str(CONSTRUCTED / "kineto-training-rank-0.json.gz"),)), Options())
+    outputs, _ = files.every_view(dataset, Request(), limit=20)
+    for chosen in (outputs, *([output] for output in outputs)):
+        written = files.save(str(out / f"a.{extension}"), extension, chosen, inputs=[])
+        assert not any(map(is_recording, written)), chosen[0].view.name
 
 
 def test_format_overrides_the_extension(cli, out):
@@ -241,7 +272,7 @@ def test_a_pipe_is_written_and_not_replaced(cli, out):
         "symbolic.xlsx -o new.json",
         "new.json -o hard.csv",
         "diff old.json new.json -o old.json",
-        "new.json --groups groups.toml -o groups.toml",
+        "new.json --groups groups.toml -o groups.toml --format csv",
         "job -o job/rank-1.json",
         "job --latest -o job/rank-0.json",
         ". --latest -o job/rank-0.json",
@@ -259,7 +290,7 @@ def test_an_input_is_never_replaced(cli, out, monkeypatch, words):
     before = {path: path.read_bytes() for path in out.rglob("*.*")}
     status, _, err = cli(*words.split())
     assert status == 1
-    assert "this is an input" in err
+    assert "would be lost" in err
     assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
 
 

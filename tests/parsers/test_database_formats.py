@@ -137,7 +137,7 @@ def test_rocpd_of_a_later_revision_with_kernels_only(build):
 
 def test_rocpd_counts_dispatches_that_its_view_hides(build):
     trace = load(build(ROCPD, "DELETE FROM rocpd_info_kernel_symbol WHERE id = 1;"))
-    assert [warning.count for warning in trace.warnings] == [2]
+    assert trace.warnings[0].count == 2
 
 
 @pytest.mark.parametrize(

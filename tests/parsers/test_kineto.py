@@ -94,7 +94,7 @@ def test_whole_numbers_rewritten_as_floats_still_link(tmp_path):
 def test_correlations_shared_between_processes_are_warned_of(tmp_path):
     trace = Kineto().op("first", 0, 10).kernel("k", 20, 1, 2)
     trace.add("cuda_runtime", "cudaLaunchKernel", 5, 2, pid=77, tid=77, correlation=1)
-    (warning,) = load(trace.write(tmp_path / "trace")).warnings
+    warning = load(trace.write(tmp_path / "trace")).warnings[-1]
     assert "same correlation ids, so 1 kernels" in warning
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import proftui
 from proftui.cli import arguments
-from tests.conftest import CONSTRUCTED, SAMPLES, load
+from tests.conftest import CASES, CONSTRUCTED, SAMPLES, load
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
 RANKS = [CONSTRUCTED / f"kineto-training-rank-{rank}.json.gz" for rank in (0, 1)]
@@ -19,6 +19,7 @@ DATASETS = {
     "pytorch comparison": lambda: load(RANKS[1], baseline=RANKS[0]),
     "onnxruntime comparison": lambda: load(TENSORRT, baseline=SAMPLES / "ort132-cnn-unoptimized.json"),
     "job": lambda: load(*RANKS),
+    "pytorch trace with stacks": lambda: load(SAMPLES / "torch213-transformer-cpu-stacks-memory.json.gz"),
 }
 
 
@@ -48,6 +49,16 @@ def test_columns_keep_their_names_order_and_types(dataset):
         assert f"{columns_of(report.view(view))} ".startswith(f"{released} "), view
 
 
+def test_a_what_if_keeps_its_columns():
+    present = columns_of(load(RANKS[0]).view("run", what_if=2))
+    assert f"{present} ".startswith(f"{RELEASED['columns']['what-if']['run']} ")
+
+
+def test_every_view_is_pinned():
+    pinned = {view for views in RELEASED["columns"].values() for view in views}
+    assert pinned == set(RELEASED["flags"]["main"]["--view"])
+
+
 @pytest.mark.parametrize("flag", ["-t", "-n", "-s", "-r"])
 def test_perfstats_tables_keep_their_columns(cli, flag):
     assert cli(CUDA, flag, "--format", "csv").out.splitlines()[0] == RELEASED["perfstats"][flag]
@@ -62,8 +73,8 @@ def test_flags_keep_their_spellings_and_values(command, parser):
 
 def test_the_python_api_keeps_its_names_and_parameters():
     assert set(RELEASED["names"]) <= set(proftui.__all__)
-    assert {"view", "views", "warnings"} <= set(dir(proftui.Report))
-    for function in (proftui.load, proftui.Report.view):
+    assert {"view", "views", "warnings", "passes"} <= set(dir(proftui.Report))
+    for function in (proftui.load, proftui.Report.view, proftui.Report.passes):
         released, present = RELEASED["parameters"][function.__name__], parameters_of(function)
         assert present[: len(released)] == released
         assert all(added.startswith("keyword_only") and "=" in added for added in present[len(released) :])
@@ -72,7 +83,12 @@ def test_the_python_api_keeps_its_names_and_parameters():
 
 
 def test_every_query_key_selects_what_it_did():
-    reports = {"pytorch": load(RANKS[0]), "onnxruntime": load(CUDA)}
+    reports = {
+        "pytorch": load(RANKS[0]),
+        "onnxruntime": load(CUDA),
+        "server": load(CASES / "vllm-steps.json"),
+        "job rank": load(min((CASES / "process-groups").iterdir())),
+    }
     for name, counts in RELEASED["executions by query"].items():
         assert {query: len(reports[name].view("step", query)) for query in counts} == counts
 

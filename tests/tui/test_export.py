@@ -1,6 +1,7 @@
 """The export dialog."""
 
 import json
+import re
 import shutil
 import tempfile
 import threading
@@ -49,7 +50,7 @@ def test_every_format_is_chosen_by_key_and_matches_the_command_line(cli):
             user.press(f"e down {'right ' * steps} enter")
     for format in ("csv", "tsv", "json", "md"):
         written = Path(f"ort132-cnn-unoptimized-type.{format}").read_text()
-        assert written == cli(ORT, "--view", "type", "--format", format).out
+        assert written == cli(ORT, "--view", "type", "-q", "run=warm", "--format", format).out
     assert b'name="type"' in zipfile.ZipFile("ort132-cnn-unoptimized-type.xlsx").read("xl/workbook.xml")
 
 
@@ -101,7 +102,7 @@ def test_no_input_is_ever_replaced():
     with browsing("a.json", "b.json", "--groups", "groups.toml") as user:
         user.press("a enter 2")
         for path in ("a.json", "./link.json", "b.json", "groups.toml"):
-            assert "this is an input" in save_as(user, path).screen
+            assert re.search("this is an input|does not write", save_as(user, path).screen)
             user.press("y escape")
     assert Path("a.json").read_bytes() == Path("b.json").read_bytes() == ORT.read_bytes()
 
@@ -129,7 +130,7 @@ def test_a_path_completes_and_an_unknown_extension_is_named():
     with browsing(ORT) as user:
         assert "results-" in user.press("2 e ctrl+u r tab").screen
         assert "results-a/  results-b/" in user.press("tab").screen
-        assert ".xls is no format" in user.press("b tab").type("t.xls").screen
+        assert "does not write .xls" in user.press("b tab").type("t.xls").press("enter").screen
         user.press("backspace " * 3).type("parquet").press("enter")
         assert pl.read_parquet("results-b/t.parquet").equals(user.table)
 

@@ -111,8 +111,8 @@ def the_measure_and_the_run_step_round():
         for measure in ("self", "total", "device"):
             assert f"by {measure} time" in user.press("m").query_line
             assert f"▼{measure.title()} ms" in user.lines[3]
-        scopes = [str(user.press(key).query) for key in "]][[["]
-        assert scopes == ["run=0", "run=1", "run=0", "", "run=warm"]
+        scopes = [str(user.press(key).query) for key in "]]][[["]
+        assert scopes == ["", "run=0", "run=1", "run=0", "", "run=warm"]
         assert "120" in user.cursor_line and "of scope" in user.status
         assert "only one measure" in user.press("4 m").status
 

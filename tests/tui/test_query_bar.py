@@ -60,7 +60,7 @@ def test_an_empty_table_and_its_details_say_why():
 
 def test_tab_completes_keys_and_values():
     with browsing(GPU) as user:
-        assert "/  run= " in user.press("2 / r u n tab").query_line
+        assert "/  run= " in user.press("2 / ctrl+u r u n tab").query_line
         assert "t=aten::gelu " in user.press("ctrl+u").type("t=aten::ge").press("tab").query_line
         assert "aten::gelu_backward" in user.lines[-1]
         assert user.press("tab tab").table["op_type"].to_list() == ["aten::gelu_backward"]
@@ -78,7 +78,7 @@ def test_every_key_of_the_query_is_completed_to_something_that_matches():
     with browsing(GPU) as user:
         user.press("2")
         for key in ("t", "n", "s", "kind", "in", "k", "g", "cause", "host", "run", "dev"):
-            user.press("/ ctrl+u").type(f"{key}=").press("tab tab enter")
+            user.press("/ ctrl+u").type(f"{key}=").press("tab enter" if key == "cause" else "tab tab enter")
             assert str(user.query).startswith(f"{key}=") and len(user.table), key
 
 
@@ -92,7 +92,7 @@ def test_an_exclusion_is_completed_from_what_is_still_in():
 
 def test_a_job_completes_too():
     with browsing(*RANKS) as user:
-        assert str(user.press("2 / g = n c tab enter").query) == "g=nccl"
+        assert str(user.press("2 / ctrl+u g = n c tab enter").query) == "g=nccl"
 
 
 def test_history_is_recalled_and_the_unsent_text_kept():
@@ -104,7 +104,7 @@ def test_history_is_recalled_and_the_unsent_text_kept():
 
 def test_the_text_is_edited_as_in_a_shell():
     with browsing(ORT) as user:
-        user.press("2 /").type("t=Conv,Relu")
+        user.press("2 / ctrl+u").type("t=Conv,Relu")
         edits = [("ctrl+w", "t=Conv,"), ("left delete", "t=Conv"), ("home right !", "t!=Conv"), ("ctrl+k end q", "t!q")]
         for keys, text in edits:
             assert user.press(keys).query_line.split()[1] == text
@@ -253,3 +253,12 @@ def test_completion_offers_what_one_would_type_next(trace, typed, offered):
 def test_a_long_error_is_wrapped_and_keeps_its_remedy():
     with browsing(GPU, size=(50, 24)) as user:
         assert user.press("7").status == "No layer view: this trace has no modules; record with with_stack=True"
+
+
+def test_the_app_opens_without_warm_up():
+    with browsing(ORT) as user:
+        assert "run=warm" in user.query_line
+        assert "Flatten" not in user.press("2").table["op_type"][:3]
+        assert user.press("escape").table["op_type"][1] == "Flatten"
+    with browsing(ORT, "-q", "run=0") as user:
+        assert str(user.query) == "run=0"

@@ -98,8 +98,8 @@ def test_the_mouse_chooses_views_rows_and_columns():
         row = user.model.cursor
         assert user.wheel(events.MouseScrollDown).model.cursor == row + 1
         assert user.wheel(events.MouseScrollUp).model.cursor == row
-        assert str(user.click("aten::gelu ", times=2).query) == "t=aten::gelu"
-        assert user.press("q").click("filter:").takes_text
+        assert str(user.click("aten::gelu ", times=2).query) == "run=warm & t=aten::gelu"
+        assert user.press("q").click("run=warm").takes_text
         assert user.press("escape :").click("thread  ").view == "thread"
 
 

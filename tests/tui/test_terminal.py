@@ -177,10 +177,11 @@ def test_ctrl_c_quits_from_anywhere(start):
     assert_left_as_it_was(terminal)
 
 
-def test_sigterm_restores_the_terminal(start):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_restores_the_terminal(start, number):
     terminal = start(PROFTUI, ORT)
-    terminal.process.terminate()
-    assert terminal.exit_status() == 128 + signal.SIGTERM
+    terminal.process.send_signal(number)
+    assert terminal.exit_status() == 128 + number
     assert_left_as_it_was(terminal)
 
 
@@ -240,7 +241,7 @@ def test_the_c_locale_gets_ascii(start, variable):
 
 
 def test_a_slow_link_is_spared(start):
-    terminal = start(PROFTUI, GPU)
+    terminal = start(PROFTUI, GPU, "-q", "run>=0")
     for key, sign in (("0", "Findings"), ("1", "Shapes"), ("2", "Type "), ("3", "Run "), ("6", "Dev total")):
         terminal.send(key, sign).drain()
         costs = []

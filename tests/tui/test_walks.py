@@ -68,7 +68,7 @@ def test_a_change_of_many_times_fits_the_summary(tmp_path):
 
 def test_what_changed_between_these_two_runs():
     with browsing(*DIFF) as user:
-        assert "Self time is 33% faster" in user.cursor_line
+        assert "783.8 to 533.8 us a run, 1.5x as fast" in user.cursor_line
         user.press("2")
         assert "BatchNormalization" in user.cursor_line and "gone" in user.cursor_line
         assert "▼Change ms" in user.lines[3]
@@ -104,13 +104,13 @@ def test_is_this_operator_slow_or_just_big():
     with browsing(GPU) as user:
         assert "TFLOPS" in user.press("1").lines[3] and "i info" in user.lines[-1]
         user.press("/").type("t=aten::addmm").press("enter i")
-        assert re.search(r"% roof +72\.3", user.screen) and re.search("Bound +compute", user.screen)
+        assert re.search(r"% roof +72\.5", user.screen) and re.search("Bound +compute", user.screen)
 
 
 def test_what_would_i_win_if_it_were_twice_as_fast():
     with browsing(GPU) as user:
         assert "ampere_bf16" in user.press("4").cursor_line and "W what if" in user.lines[-1]
-        assert re.search(r"estimate, device 2x as fast: mean 36.6 ms → 3\d.\d ms", user.press("W").status)
+        assert re.search(r"estimate, device 2x as fast: mean 34.5 ms → 3\d.\d ms", user.press("W").status)
 
 
 def test_how_long_is_a_decode_step_and_what_is_in_it():

@@ -9,7 +9,7 @@ from tests.support.pilot import DIFF, ORT, ORT_CUDA, RANKS, browsing
 
 def test_a_providers_share_stands_beside_the_time_that_it_is_a_share_of():
     with browsing(ORT_CUDA) as user:
-        assert re.search(r"CPU +0\.000 +2\.720 .*CPU fallback +0\.0", user.press(": p r o enter").screen)
+        assert re.search(r"CPU +0\.000 +2\.720 .*CPU fallback +0\.0", user.press("escape : p r o enter").screen)
 
 
 def test_a_finding_about_the_host_opens_by_the_time_that_it_names():
@@ -20,10 +20,10 @@ def test_a_finding_about_the_host_opens_by_the_time_that_it_names():
 
 def test_a_comparisons_details_leave_out_warm_up_as_its_figures_do():
     with browsing(*DIFF) as user:
-        assert re.match(r">MaxPool .* in noise", user.press("2 down down").cursor_line)
-        assert "noise" not in user.status
+        assert re.match(r">MaxPool .* uncertain", user.press("2 down down").cursor_line)
+        assert "us a run, 1.5x as fast" in user.status
         assert re.findall(r"(\d+) calls on", user.press("i").screen) == ["4"] * 4
-        assert "scatter too much to tell" in user.screen
+        assert "uncertain: within noise" in user.screen
 
 
 def test_an_exclusion_that_excludes_nothing_says_so():

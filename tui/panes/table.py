@@ -14,7 +14,6 @@ from textual.message import Message
 from proftui.analysis.query import Request
 from proftui.analysis.query.keys import SCOPE_KEYS
 from proftui.analysis.tables import Display, Drill, Look, Row, Rows
-from proftui.analysis.views.columns import NOISE
 from proftui.analysis.views.operators import NODE, TYPE
 from proftui.analysis.views.runs import RUN
 from proftui.parsers.model import Kind
@@ -30,7 +29,7 @@ from proftui.tui.widgets.names import fit_name, fit_names
 
 M = TypeVar("M", bound=TableModel)
 _FACTORS = (2, 4, 10, math.inf)
-_STATUS_STYLES = {"slower": BAD, "new": BAD, "faster": GOOD, "gone": GOOD, "same": DIM, NOISE: DIM}
+_STATUS_STYLES = {"slower": BAD, "new": BAD, "faster": GOOD, "gone": GOOD, "same": DIM, "uncertain": DIM}
 
 
 class TablePane(Pane[M]):
@@ -256,7 +255,9 @@ class TablePane(Pane[M]):
         def prepare() -> Model:
             dataset = state.dataset.with_runs(name)
             view = dataset.views[TYPE.name if dataset.unavailable_reason(RUN.name) else RUN.name]
-            return self.navigator.prepare(ViewState(dataset, view, Request(), f"runs of {name}"))
+            return self.navigator.prepare(
+                ViewState(dataset, view, dataset.opening_request(Request()), f"runs of {name}")
+            )
 
         self.navigator.push(prepare)
 

@@ -9,7 +9,6 @@ from proftui.analysis.datasets.query_remarks import remark_on
 from proftui.analysis.query import Request
 from proftui.analysis.query.keys import SCOPE_KEYS, Level, keys_of
 from proftui.analysis.tables import IS_KERNEL, Row, Rows, Table
-from proftui.analysis.views.columns import NOISE
 from proftui.analysis.views.details import Details, of_kernels, of_operators
 from proftui.analysis.views.runs import speed_words
 from proftui.formatting import format_bytes, format_duration, format_percent, pluralize
@@ -31,6 +30,7 @@ class TableModel(Model):
         self.view, self.notes, self.totals = self.table.view, self.table.notes, self.table.totals
         self.columns = candidates(self.table)
         self.longest_bar = number(self.table.column(self.view.bar).max()) if self.view.bar else 0
+        self._total = self.source.describe_total(self.table)
         self.cursor = self.top = 0
         self.why_empty = None if len(self.table) else remark_on(self.source, state.query, is_empty=True)
         self.skipped_columns: int = 0 if previous is None else previous.skipped_columns
@@ -86,19 +86,14 @@ class TableModel(Model):
         for column in map(self.view.column, self.table.columns):
             if column.name != first and (value := selected[column.name]) not in (None, title):
                 pairs = described.texts if isinstance(value, str) else described.figures
-                shown = (selected.get(column.label or "") or value) if column.glossary else value
-                pairs.append((column.title, spelled_out(column, shown)))
+                pairs.append((column.title, spelled_out(column, value)))
         return described
 
     def summarise(self) -> str:
         """Say what the rows add up to."""
         totals, measure = self.totals, self.table.request.measure
-        if "base_us" in totals:
-            before, after = (format_duration(1000 * totals[side]) for side in ("base_us", "new_us"))
-            change = f" ({100 * totals['delta_us'] / totals['base_us']:+.1f}%)" if totals["base_us"] else ""
-            statuses = self.table.column("_status")
-            is_noise = (statuses == NOISE).any() and statuses.is_in([NOISE, "same"]).all()
-            return f"{before} → {after}{change}{'' if self.notes else ' a run'}{', within noise' * is_noise}"
+        if self._total:
+            return self._total
         if "predicted_us" in totals and (factor := self.table.request.what_if):
             known = self.table.rows.drop_nulls("predicted_us")
             now, then = (1000 * number(known[name].mean()) for name in ("wall_us", "predicted_us"))

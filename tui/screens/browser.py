@@ -90,6 +90,8 @@ class Browser(WaitingScreen):
 
     def on_mount(self) -> None:
         self.call_next(self.redraw)
+        if notes := self.navigator.state.dataset.notes_on_groups():
+            self.navigator.status = f"Note: {'; '.join(notes)}", DIM
         if not self.navigator.model.is_whole:
             self.navigator.go(self.navigator.state)
         work = partial(

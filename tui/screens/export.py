@@ -13,9 +13,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 from textual.widgets import Label, RadioButton, RadioSet, Static
 
-from proftui.errors import InputError
-from proftui.export.files import destinations, refuse_inputs
-from proftui.export.formats import FILE_FORMATS, format_of, unknown_extension
+from proftui.errors import Error, InputError, UsageError
+from proftui.export.files import destinations, refuse_to_replace
+from proftui.export.formats import FILE_FORMATS, format_of
 from proftui.formatting import pluralize, shared_start
 from proftui.parsers.io.compression import SUFFIX
 from proftui.tui.panes.table_model import TableModel
@@ -102,24 +102,16 @@ class ExportScreen(Dialog[Export]):
         if self._path.value != export.path:
             self._path.set_text(export.path)
         many = "a file for each view, " if len(self._destinations()) > 1 else ""
-        if (
-            export.format == "csv"
-            and "." in os.path.basename(export.path)
-            and (remark := unknown_extension(export.path))
-        ):
-            many = f"{remark}; {many}"
         note = (self._problem, BAD) if self._problem else (f"{many}in {_folder_of(self._expanded)}", DIM)
         self._note.update(as_text(line(note)))
 
     def on_input_changed(self) -> None:
         if (path := self._path.value) != self._export.path:
-            self._change(
-                replace(
-                    self._export,
-                    path=path,
-                    format=format_of(path) if "." in os.path.basename(path) else self._export.format,
-                )
-            )
+            export = replace(self._export, path=path)
+            if "." in os.path.basename(path):
+                with suppress(UsageError):  # the extension may be half typed
+                    export = replace(export, format=format_of(path))
+            self._change(export)
             self._format.press(_FORMATS.index(self._export.format))
 
     def action_complete(self) -> None:
@@ -165,9 +157,10 @@ class ExportScreen(Dialog[Export]):
         try:
             if not export.path or any(map(os.path.isdir, paths)):
                 raise InputError("Give the name of a file.")
+            format_of(export.path)  # which refuses an extension that names no format
             for path in paths:
-                refuse_inputs(path, self._inputs)
-        except InputError as error:
+                refuse_to_replace(path, self._inputs)
+        except Error as error:
             self._problem = str(error)
             self._change(self._export)
             return

@@ -174,9 +174,9 @@ def _header(context: LoadContext, layout: Layout, collector: _Collector) -> dict
     warnings, tail = context.warnings, collector.tail
     if collector.unfinished:
         position = at_byte(collector.unfinished.offset)
-        warnings.count("the file is cut short: its last, partial event is lost", 1, position)
+        warnings.cut_short("the file is cut short: its last, partial event is lost", position)
     elif tail is None and layout.wrapping != "lines":
-        warnings.warn("the file is cut short: the list of events is never closed, so later events may be missing")
+        warnings.cut_short("the file is cut short: the list of events is never closed, so later events may be missing")
     extra, header = (tail or b"")[1:], {}
     if layout.wrapping == "object":
         head = layout.head[layout.head.index(b"{") :]

@@ -148,7 +148,7 @@ def _readable(table: TextTable, rows: pl.DataFrame, condition: pl.Expr) -> pl.Da
     if len(rows) and rows["line"][-1] == table.open_line and table.ends_with("name"):
         last, names = rows["name"][-1], rows["name"].unique().cast(pl.String)
         if (is_unclosed(last) and not last.endswith("…")) or names.str.starts_with(last).sum() > 1:
-            table.context.warnings.warn("the file seems cut short, inside the name on its last row")
+            table.context.warnings.cut_short("the file seems cut short, inside the name on its last row")
     return rows.drop("line")
 
 

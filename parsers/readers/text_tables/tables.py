@@ -177,7 +177,7 @@ class TextTable:
         if len(cells) == width and not is_open and (has_number or all(cells)):
             return cells
         if line == self.open_line and (has_number or is_open or len(text.split()) == 1):
-            self.context.warnings.warn(f"the file is cut short: its last row (line {line:,}) was left out")
+            self.context.warnings.cut_short(f"the file is cut short: its last row (line {line:,}) was left out")
         elif (has_number and len(cells) > 1) or (is_open and text.startswith('"')):
             self.context.warnings.count("a row that does not fit the header was left out", 1, f"line {line:,}")
         return None

@@ -7,10 +7,14 @@ from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import END, has_values, nulls, rows_where
 from proftui.parsers.model.tree import find_ancestor, innermost_at, nested
-from proftui.parsers.names import ANY_STEP
+from proftui.parsers.names import ANY_STEP, Role
 
-LATE, QUEUED, REPLAY, UNKNOWN = "late launch", "already queued", "unrecorded replay", "unknown"
-CAUSE_WORDS = {LATE: "late", QUEUED: "queued", REPLAY: "replay", UNKNOWN: UNKNOWN}
+LATE = "late launch"
+QUEUED = "already queued"
+REPLAY = "unrecorded replay"
+LOST = "unrecorded kernel"
+UNKNOWN = "unknown"
+CAUSE_WORDS = {LATE: "late", QUEUED: "queued", REPLAY: "replay", LOST: "lost", UNKNOWN: UNKNOWN}
 """What a query may call each cause."""
 BETWEEN_OPERATORS = "(between operators)"
 LONG_GAP_NS = 500_000
@@ -34,17 +38,25 @@ def all_gaps(profile: Profile) -> pl.DataFrame:
         .filter(pl.col("dur_ns") > 0)
     )
     found = found.hstack(profile.spans.select("thread", launched_ns=END)[found["launch"]])
-    cause = pl.when(_holds_replay(profile, found)).then(pl.lit(REPLAY)).otherwise(_cause())
+    lost = profile.lost_launches
+    is_replay = profile.ops["role"].eq_missing(Role.GRAPH_LAUNCH)[profile.spans["op"][lost]]
+    cause = (
+        pl.when(_holds_launch(profile, found, lost.filter(is_replay)))
+        .then(pl.lit(REPLAY))
+        .when(_holds_launch(profile, found, lost.filter(~is_replay)))
+        .then(pl.lit(LOST))
+        .otherwise(_cause())
+    )
     return found.with_columns(cause=cause, host=_host_during(profile, found)).drop("thread", "launched_ns")
 
 
-def _holds_replay(profile: Profile, found: pl.DataFrame) -> pl.Series | bool:
-    """Test for a graph with no recorded kernels that was launched between the work on either side of a gap."""
-    if profile.hidden_replays.is_empty():
+def _holds_launch(profile: Profile, gaps: pl.DataFrame, launches: pl.Series) -> pl.Series | bool:
+    """Test which gaps have one of these launches between those of the work on either side."""
+    if launches.is_empty():
         return False
-    replays, work = profile.spans["start_ns"][profile.hidden_replays].sort(), profile.work
-    launched = profile.spans["start_ns"][work["launch"]].fill_null(work["start_ns"])
-    return replays.search_sorted(launched[found["previous"]]) < replays.search_sorted(launched[found["next"]])
+    times = profile.spans["start_ns"][launches].sort()
+    launched = profile.spans["start_ns"][profile.work["launch"]].fill_null(profile.work["start_ns"])
+    return times.search_sorted(launched[gaps["previous"]]) < times.search_sorted(launched[gaps["next"]])
 
 
 def _cause() -> pl.Expr:

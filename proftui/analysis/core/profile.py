@@ -18,7 +18,7 @@ from proftui.parsers.io.resources import BYTES_PER_NAME, free_memory, lacks_memo
 from proftui.parsers.io.source import Progress
 from proftui.parsers.load import load_trace, with_capture, with_runs
 from proftui.parsers.model import Kind, Trace
-from proftui.parsers.model.links import hidden_replays
+from proftui.parsers.model.missing import find_launch_calls, find_lost_launches, lacks_launches
 from proftui.parsers.model.polars_utils import (
     factorize_rows,
     has_values,
@@ -32,6 +32,7 @@ from proftui.parsers.model.tree import find_ancestor
 from proftui.parsers.names import Role
 
 _REMEMBERED = 48
+_MANY_LOST = 0.01  # of all launches
 _WORTH_CHECKING = 16 << 20
 
 
@@ -128,9 +129,25 @@ class Profile:
 
     @property
     @once
-    def hidden_replays(self) -> pl.Series:
-        """The spans of graph launches whose kernels the trace lacks."""
-        return hidden_replays(self.trace.spans, self.ops, self.trace.device_events)
+    def lost_launches(self) -> pl.Series:
+        """The spans of launches whose kernels the trace lacks."""
+        return find_lost_launches(self.trace.spans, self.trace.ops, self.trace.device_events)
+
+    @property
+    @once
+    def lacks_kernels(self) -> bool:
+        """Whether so many kernels are missing that device time, and a device that looks idle, say nothing."""
+        lost = self.lost_launches
+        if lost.is_empty():
+            return False
+        has_lost_graph = self.ops["role"].eq_missing(Role.GRAPH_LAUNCH)[self.spans["op"][lost]].any()
+        launches = find_launch_calls(self.trace.spans, self.trace.ops)
+        return has_lost_graph or len(lost) >= _MANY_LOST * len(launches)
+
+    @property
+    def lacks_launches(self) -> bool:
+        """Whether there are operators and kernels, but no calls that tie the two together."""
+        return not self.trace.metadata.is_graph and lacks_launches(self.trace.ops, self.trace.device_events)
 
     @property
     @once
@@ -168,11 +185,6 @@ class Profile:
     @once
     def runs(self) -> pl.DataFrame:
         return describe_runs(self.trace)
-
-    @property
-    def has_found_runs(self) -> bool:
-        """Whether the runs are neither the profiler's own nor named by the user."""
-        return self.trace.metadata.runs_from in ("server", "inferred")
 
     def with_runs(self, choice: str) -> "Profile":
         return Profile(with_runs(self.trace, choice), replace(self.options, runs=choice))

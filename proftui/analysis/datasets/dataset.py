@@ -8,9 +8,10 @@ import polars as pl
 
 from proftui.analysis.core import Options, Profile
 from proftui.analysis.findings.finding import Finding
+from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.metrics.means import Means
 from proftui.analysis.metrics.tracks import RankLanes
-from proftui.analysis.query import MEASURES, Query, Request
+from proftui.analysis.query import MEASURES, WARM, Query, Request, compare, equals
 from proftui.analysis.query.keys import Key
 from proftui.analysis.tables import Display, Drill, Row, Table, View
 from proftui.analysis.views.overview import Overview
@@ -42,6 +43,10 @@ class Dataset(ABC):
     @property
     @abstractmethod
     def warnings(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def has_warm_up(self) -> bool: ...
 
     @abstractmethod
     def unavailable_reason(self, name: str, query: Query = EVERYTHING) -> str | None:
@@ -79,6 +84,42 @@ class Dataset(ABC):
     def effective_request(self, name: str, request: Request) -> Request:
         """Add the filters that a view applies by itself, such as a comparison's `run=warm`."""
         return request
+
+    def opening_request(self, request: Request) -> Request:
+        """Return the request that the app opens with: it leaves warm-up out, unless the query names runs."""
+        if self.has_warm_up and not request.query.clauses("run"):
+            return request.narrowed(equals("run", WARM))
+        return request
+
+    def describe_total(self, table: Table) -> str | None:
+        """Say what a table's rows add up to, where that takes more than the table itself."""
+        return None
+
+    def warm_up_share(self, table: Table) -> float | None:
+        """Return the share of a table's time that is warm-up, if its rows add up and any of them is."""
+        view, request = table.view, table.request
+        times = [
+            name for name in view.by_importance(request.measure) if name in table.totals and view.column(name).is_time
+        ]
+        if not self.has_warm_up or not times or not table.totals[times[0]]:
+            return None
+        only_warm_up = Query.of(~equals("run", WARM), compare("run", ">=", 0))
+        warm_up = self.table(view.name, Request(request.query & only_warm_up, request.measure))
+        return warm_up.totals.get(times[0], 0) / table.totals[times[0]] or None
+
+    @abstractmethod
+    def used_group_rules(self) -> set[CustomRule]:
+        """Find the rules of the groups file that give some kernel or operator its group."""
+
+    def notes_on_groups(self) -> list[str]:
+        """Remark on each rule of the groups file that decides nothing here."""
+        rules = self.options.groups.custom
+        used = self.used_group_rules() if rules else set()
+        return [
+            f"the rule for group {rule.group} matches nothing that an earlier rule leaves: {rule.pattern}"
+            for rule in rules
+            if rule not in used
+        ]
 
     def available_views(self, query: Query = EVERYTHING) -> list[str]:
         return [name for name in self.views if not self.unavailable_reason(name, query)]
@@ -124,7 +165,8 @@ class Traits:
     """What a comparison must know of each side."""
 
     iterations: int
-    empty_runs: tuple[int, ...]
+    partial_runs: tuple[int, ...]
+    """The runs that are empty, or that began before the recording did."""
     has_warm_up: bool
     has_shapes: bool
     """Whether shapes are part of what a node is."""
@@ -132,8 +174,15 @@ class Traits:
     has_work: bool
     is_timed: bool
     length_ns: int
-    blind_measures: Mapping[str, str]
-    """The measures that cannot tell a run's cost, each with the reason."""
+    is_cut_short: bool
+    lacks_kernels: bool
+    """Whether many launches have no kernel, so that device time is too low."""
+    lacks_launches: bool
+    """Whether no kernel has a launch, so that operators have no device time."""
+    lacks_nodes: bool
+    """Whether some runs replayed a graph, and have no nodes."""
+    times_only_launches: bool
+    """Whether operators return before their work is done, so that their host time is not their cost."""
     ranks: int = 1
 
 
@@ -152,7 +201,7 @@ class Recording(Dataset):
 
     @abstractmethod
     def means(self, name: str, keys: Sequence[str], request: Request, per_run: bool) -> Means:
-        """Average a view's events by its keys, or by none. The run view gives the runs' own durations."""
+        """Average an additive view's events by its keys, or by one of its other groupings."""
 
     def stragglers(self, request: Request) -> list[Finding]:
         """Give the finding that names a job's stragglers, if it has any."""

@@ -7,9 +7,12 @@ from pkgutil import resolve_name
 import polars as pl
 
 from proftui.analysis.core import Profile
+from proftui.analysis.core.runs import EMPTY
 from proftui.analysis.datasets.dataset import EVERYTHING, Recording, Traits
-from proftui.analysis.metrics.means import Means, clock_events, iterations, means_of, span_events
-from proftui.analysis.query import MEASURES, Query, Request, Selection
+from proftui.analysis.kernels.groups import CustomRule
+from proftui.analysis.metrics.events import Events
+from proftui.analysis.metrics.means import Means, iterations, means_of
+from proftui.analysis.query import Query, Request, Selection
 from proftui.analysis.query.keys import Key, values_of
 from proftui.analysis.tables import Drill, Row, TraceView
 from proftui.analysis.views.overview import Overview, facts_of, overview_of
@@ -17,15 +20,6 @@ from proftui.analysis.views.registry import TRACE_VIEWS
 from proftui.parsers.model.polars_utils import has_values
 
 VIEWS: dict[str, TraceView] = {name: resolve_name(f"proftui.analysis.views.{at}") for name, at in TRACE_VIEWS.items()}
-
-
-def _blind_measures(profile: Profile) -> dict[str, str]:
-    is_graph, runs = profile.trace.metadata.is_graph, len(profile.trace.runs)
-    if len(profile.hidden_replays) or (is_graph and profile.spans["run"].drop_nulls().n_unique() < runs):
-        return dict.fromkeys(MEASURES, "replayed graphs have no times of their own")
-    if profile.ops["only_launches"].any() or (profile.hides_gpu_work and not profile.has_device_time):
-        return dict.fromkeys(("self", "total"), "node times are only those of launches")
-    return {}
 
 
 class TraceDataset(Recording):
@@ -65,28 +59,46 @@ class TraceDataset(Recording):
         return values_of(key, self.profile)
 
     @property
+    def has_warm_up(self) -> bool:
+        return self.profile.has_warm_up
+
+    def used_group_rules(self) -> set[CustomRule]:
+        profile = self.profile
+        names = profile.trace.kernels["name"] if profile.has_work else profile.ops["op_type"].unique()
+        return self.options.groups.rules_used_by(names)
+
+    @property
     def traits(self) -> Traits:
-        profile, metadata = self.profile, self.profile.trace.metadata
-        empty_runs, has_shapes = profile.runs.filter(note="empty")["run"], has_values(profile.ops["shapes"])
+        profile = self.profile
+        metadata = profile.trace.metadata
+        runs_with_nodes = profile.spans["run"].drop_nulls().n_unique() if metadata.is_graph else len(profile.runs)
+        hides_device_time = profile.hides_gpu_work and not profile.has_device_time
+        # An inferred run begins with the pause before its first operator, which may be older than the recording.
+        is_cut_off = (pl.col("start_ns") == 0) & (metadata.runs_from == "inferred")
         return Traits(
-            iterations(profile),
-            tuple(empty_runs),
-            profile.has_warm_up,
-            has_shapes and not metadata.is_graph,
-            metadata.origin,
-            profile.has_work,
-            profile.is_timed,
-            profile.end_ns if profile.is_timed else 0,
-            _blind_measures(profile),
+            iterations=iterations(profile),
+            partial_runs=tuple(profile.runs.filter(pl.col("note").eq_missing(EMPTY) | is_cut_off)["run"]),
+            has_warm_up=profile.has_warm_up,
+            has_shapes=has_values(profile.ops["shapes"]) and not metadata.is_graph,
+            origin=metadata.origin,
+            has_work=profile.has_work,
+            is_timed=profile.is_timed,
+            length_ns=profile.end_ns if profile.is_timed else 0,
+            is_cut_short=any(warning.is_cut_short for warning in profile.trace.warnings),
+            lacks_kernels=profile.lacks_kernels,
+            lacks_launches=profile.lacks_launches,
+            lacks_nodes=runs_with_nodes < len(profile.runs),
+            times_only_launches=profile.ops["only_launches"].any() or hides_device_time,
         )
 
     def with_runs(self, choice: str) -> "TraceDataset":
         return TraceDataset(self.profile.with_runs(choice), self._other_warnings)
 
     def means(self, name: str, keys: Sequence[str], request: Request, per_run: bool) -> Means:
-        selection, additive = Selection(self.profile, request), self.views[name].additive
-        events = additive.events if additive else clock_events if name == "run" else span_events
-        return means_of(selection, events(selection, keys), per_run)
+        selection = Selection(self.profile, request)
+        additive = self.views[name].additive
+        assert additive is not None, "only an additive view has means"
+        return means_of(selection, Events(*additive.events(selection, keys)), per_run)
 
     def is_copy_of(self, other: Recording) -> bool:
         ours, theirs = self.profile, other.profile

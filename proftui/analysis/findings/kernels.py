@@ -168,6 +168,8 @@ def far_below_the_roof(review: Review) -> Iterator[Finding]:
 def work_without_operator(review: Review) -> Iterator[Finding]:
     """Say what the operator views cannot explain. No fix wins time here."""
     profile, work = review.profile, review.selection.work
+    if profile.lacks_launches:
+        return
     ops, owners = profile.ops, profile.spans["op"][work["owner"]]
     is_replayed = ops["role"].eq_missing(Role.GRAPH_LAUNCH)[profile.spans["op"][work["launch"]]].fill_null(False)
     is_named = work["op"].is_not_null()

@@ -13,7 +13,7 @@ from proftui.analysis.core.path.walk import Part, cut_at, is_part
 from proftui.analysis.core.runs import EMPTY, WARM_UP
 from proftui.analysis.findings.finding import Finding
 from proftui.analysis.metrics.path import doubtful_runs, selected_path
-from proftui.analysis.query import WARM, Clause, Query, Selection, equals
+from proftui.analysis.query import WARM, Clause, Query, Selection, compare, equals
 from proftui.formatting import format_duration, format_percent
 from proftui.parsers.model.links import BEFORE_RECORDING
 from proftui.parsers.model.polars_utils import has_values, mask_from_rows
@@ -23,24 +23,38 @@ _REPLAYED_WORK = 20_000
 _NOTHING = 0.005
 
 
-def without_warm_up(selection: Selection) -> Clause | None:
-    """Warm-up has causes of its own, and is left out unless the query names runs."""
+def reviewed_runs(selection: Selection) -> Query:
+    """Return the clauses that narrow a selection to the runs that the summary speaks of.
+
+    Warm-up has causes of its own, and is left out unless the query names runs. So are empty runs, and whatever lies
+    outside the runs, such as work that was launched before recording began.
+    """
+    profile = selection.profile
     notes = selection.runs["note"]
-    is_mixed = (notes == WARM_UP).any() and (~notes.is_in([WARM_UP, EMPTY]).fill_null(False)).any()
-    return equals("run", WARM) if is_mixed and not selection.query.clauses("run") else None
+    has_usual_runs = not notes.is_in([WARM_UP, EMPTY]).fill_null(False).all()
+    if not has_usual_runs:
+        return Query()
+    clauses = []
+    if (notes == WARM_UP).any() and not selection.query.clauses("run"):
+        clauses.append(equals("run", WARM))
+    elif profile.spans["run"].has_nulls() or profile.work["run"].has_nulls():
+        clauses.append(compare("run", ">=", 0))
+    if len(empty_runs := selection.runs.filter(note=EMPTY)["run"]):
+        clauses.append(~equals("run", *empty_runs))
+    return Query.of(*clauses)
 
 
 class Review:
     """One cause is one finding: a check claims the work or host time that it explains, and later ones see the rest."""
 
     def __init__(self, asked: Selection) -> None:
-        self.profile, self.asked, self._warm = asked.profile, asked, without_warm_up(asked)
+        self.profile, self.asked, self._warm = asked.profile, asked, reviewed_runs(asked)
         self.selection = selection = asked.of(asked.query & self._warm)
         self.runs = selection.runs.filter(pl.col("note").ne_missing(EMPTY))
         self.gpu, self.is_graph = self.profile.trace.metadata.accelerator, self.profile.trace.metadata.is_graph
         self.is_torch = self.profile.trace.metadata.profiler.startswith("PyTorch")
-        self.lacks_replays = len(self.profile.hidden_replays) > 0
-        """Whether graphs ran whose kernels were not recorded, so that a device with no work may not be idle."""
+        self.lacks_replays = self.profile.lacks_kernels or self.profile.lacks_launches
+        """Whether kernels or launches are missing, so that nothing tells what the device waits for."""
         is_recorded = pl.col("issued_ns").ne_missing(BEFORE_RECORDING) | self.profile.runs.is_empty()
         self.work = selection.work.filter(is_recorded)
         """The selected work that is still unclaimed."""
@@ -63,7 +77,7 @@ class Review:
         return time_ns > 0 and time_ns >= share * self.whole_ns
 
     def query(self, *clauses: Clause | None) -> Query:
-        return Query.of(*clauses, self._warm)
+        return Query.of(*clauses, *self._warm.clauses())
 
     @cached_property
     def work_on_path(self) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from proftui.analysis.query import compare, equals
 from proftui.formatting import format_duration, format_percent, pluralize
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import END, has_values, is_outermost
-from proftui.parsers.names import ANY_STEP, BUILT_IN_FRAME
+from proftui.parsers.names import ANY_STEP, BUILT_IN_FRAME, Role
 
 _LONG_NS = 2_000_000
 _SCATTERED = 0.25
@@ -27,7 +27,7 @@ def outside_operators(review: Review) -> Iterator[Finding]:
     """Find long stretches with no operator; and, with no device to feed, many short ones."""
     profile, host = review.profile, review.host
     is_untraced = host.select(is_part(Part.UNTRACED)).to_series()
-    if not review.reaches(total(host["dur_ns"].filter(is_untraced)), LARGE):
+    if review.lacks_replays or not review.reaches(total(host["dur_ns"].filter(is_untraced)), LARGE):
         return
     # XLA's traces have the program's own ranges and frames, which can say more.
     if review.is_graph and not profile.ops["kind"].is_in([Kind.ANNOTATION.value, Kind.PYTHON.value]).any():
@@ -131,22 +131,29 @@ def _outside_nodes(review: Review, is_cause: pl.Series) -> Finding:
 
 
 def hidden_replays(review: Review) -> Iterator[Finding]:
-    if not review.lacks_replays:
-        return
-    profile, time = review.profile, review.time_of(Part.UNEXPLAINED)
-    launches = profile.spans["op"][profile.hidden_replays]
-    yield Finding(
-        f"For {review.share(time)}, graphs run whose kernels this trace lacks."
-        if review.reaches(time, LARGE)
-        else "Graphs run whose kernels this trace lacks.",
-        f"{pluralize(len(launches), 'graph launch')} recorded no work, so how busy the {review.gpu} was is not known.",
-        None,
-        "step",
-        equals("t", *profile.ops["op_type"][launches].unique().sort()),
-        "Record with a newer CUDA or ROCm, or once without graphs.",
-        "self",
-        explains_ns=time,
-    )
+    profile = review.profile
+    if profile.lacks_launches:
+        yield Finding(
+            "The calls that launched the kernels are missing, so this trace cannot show the bottleneck.",
+            f"None of its {pluralize(len(profile.work), 'kernel')} can be tied to an operator.",
+            None,
+            "kernel",
+            advice="Record the CUDA or HIP runtime's calls too.",
+            explains_ns=review.whole_ns,
+        )
+    elif profile.lacks_kernels:
+        launches = profile.spans["op"][profile.lost_launches]
+        are_graphs = profile.ops["role"].eq_missing(Role.GRAPH_LAUNCH)[launches].any()
+        yield Finding(
+            f"The kernels of {pluralize(len(launches), 'graph launch' if are_graphs else 'launch')} are missing.",
+            f"This trace cannot show how busy the {review.gpu} was, nor whether the host holds it up.",
+            None,
+            "step",
+            equals("t", *profile.ops["op_type"][launches].unique().sort()),
+            "Record with a newer CUDA or ROCm, or once without graphs." if are_graphs else "Record fewer steps.",
+            "self",
+            explains_ns=review.whole_ns,
+        )
 
 
 def unexplained(review: Review) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -54,6 +55,10 @@ class Groups:
     def is_communication(self, name: str) -> bool | None:
         """What the user's rule for this kernel says, if it says so."""
         return rule.is_communication if (rule := self._rule_for(name)) else None
+
+    def rules_used_by(self, names: Iterable[str]) -> set[CustomRule]:
+        """Find the user's rules that decide the group of any of these names."""
+        return {rule for name in names if (rule := self._rule_for(name))} if self.custom else set()
 
     def _rule_for(self, name: str) -> CustomRule | None:
         return next((rule for rule in self.custom if re.search(rule.pattern, name)), None)

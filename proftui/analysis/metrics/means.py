@@ -1,100 +1,149 @@
-"""Mean times per run, by any keys. A comparison is the difference between two of these."""
+"""Mean times per run, by any keys. A comparison is the difference between two of these.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+Runs are of one kind if they have the same stage, batch size, tokens and inputs. Means are kept for each kind, so
+that a comparison can hold like against like.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from proftui.analysis.core import Profile
-from proftui.analysis.metrics.mix import Mix, kinds_of
-from proftui.analysis.metrics.statistics import COUNT, counted_once
-from proftui.analysis.query import VALUE_COLUMNS, Selection
-from proftui.parsers.model.polars_utils import factorize_rows, zeros
+from proftui.analysis.core.runs import LIKE
+from proftui.analysis.metrics.events import Events
+from proftui.analysis.metrics.statistics import COUNT
+from proftui.analysis.query import Selection
+from proftui.parsers.model.polars_utils import nulls
 
-Events = tuple[pl.DataFrame, pl.DataFrame]
-ALL = "all"
-"""The key of the one row that results from no keys."""
+_ANY_KIND = ""
+_TENSOR = re.compile(r"\[[^\[\]]*\]")
 
 
-class Means(NamedTuple):
+@dataclass(frozen=True)
+class Means:
+    keys: Sequence[str]
     rows: pl.DataFrame
-    """The keys, `mean_ns` and `count` per run, and the `variance` of that mean.
+    """A row for each key and `run_kind`. A run that lacks the key counts as zero.
 
-    `variance_alike` leaves out what runs differ by because they are of different kinds.
+    mean_ns     the mean time in a run
+    count       the mean number of calls in a run
+    stdev_ns    the sample standard deviation of that time; 0 for a single run
+    least_ns    the time in the fastest run
+    most_ns     the time in the slowest run
     """
+    kinds: Mapping[str, int]
+    """How many runs there are of each kind. Totals count as one run."""
     runs: int | None
     """What the totals were divided by. None if they are the totals themselves."""
-    mix: Mix
+    ranks: int = 1
+    """How many ranks' times were added up."""
 
+    @property
+    def samples(self) -> int:
+        return sum(self.kinds.values())
 
-def factorize_keys(table: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.Series, pl.DataFrame]:
-    return factorize_rows(table.select(keys or pl.repeat(0, pl.len()).alias(ALL)))
+    @property
+    def runs_of_kind(self) -> pl.Expr:
+        """For each row, the number of runs of its kind."""
+        return pl.col("run_kind").replace_strict(self.kinds, return_dtype=pl.Float64)
 
+    def as_one_kind(self) -> "Means":
+        """Pool the kinds, so that the differences between them count as noise."""
+        if len(self.kinds) == 1:
+            rows = self.rows.with_columns(run_kind=pl.lit(_ANY_KIND))
+            return replace(self, rows=rows, kinds={_ANY_KIND: self.samples})
+        runs = pl.col("runs")
+        time = (runs * pl.col("mean_ns")).sum()
+        squares = ((runs - 1) * pl.col("stdev_ns") ** 2 + runs * pl.col("mean_ns") ** 2).sum()
+        by_key = self.rows.with_columns(runs=self.runs_of_kind).group_by(self.keys)
+        rows = by_key.agg(
+            run_kind=pl.lit(_ANY_KIND),
+            mean_ns=time / self.samples,
+            count=(runs * pl.col("count")).sum() / self.samples,
+            stdev_ns=_standard_deviation(time, squares, pl.lit(self.samples)),
+            least_ns=pl.when(pl.len() == len(self.kinds)).then(pl.min("least_ns")).otherwise(0.0),
+            most_ns=pl.max("most_ns"),
+        )
+        return replace(self, rows=rows, kinds={_ANY_KIND: self.samples})
 
-def span_events(selection: Selection, keys: Sequence[str]) -> Events:
-    """`Additive.events` for keys that are columns of the ops."""
-    key, distinct = factorize_keys(selection.profile.ops, keys)
-    mixes_types = selection.measure == "total" and "op_type" not in keys
-    calls = counted_once(selection, key.alias("key"), "run", "calls", "self_ns", "device_ns", any_type=mixes_types)
-    return calls.with_columns(value_ns=VALUE_COLUMNS[selection.measure]), distinct
-
-
-def work_events(selection: Selection, keys: Sequence[str]) -> Events:
-    """`Additive.events` for keys that are all columns of the kernels, or all of the work."""
-    work, kernels = selection.work, selection.profile.kernels
-    is_by_kernel = set(keys) <= set(kernels.columns)
-    key, distinct = factorize_keys(kernels if is_by_kernel else work, keys)
-    return work.select("run", "calls", key=key[work["kernel"]] if is_by_kernel else key, value_ns="dur_ns"), distinct
-
-
-def clock_events(selection: Selection, _: Sequence[str]) -> Events:
-    """The runs' true lengths."""
-    return selection.runs.select("run", calls=1, key=0, value_ns="wall_ns"), pl.DataFrame({ALL: [0]})
+    def per_rank(self) -> "Means":
+        """Divide the ranks' sums by their number."""
+        return replace(self, rows=self.rows.with_columns(pl.col("^.*_ns$", "count") / self.ranks), ranks=1)
 
 
 def iterations(profile: Profile) -> int:
-    """Count the runs; or, in a summary of a graph whose nodes all ran equally often, those calls.
-
-    Runs that were only found count if the user asked for them.
-    """
+    """Count the runs; or, in a summary of a graph whose nodes all ran equally often, those calls."""
     calls = profile.spans["calls"]
     if not profile.is_timed and profile.trace.metadata.is_graph and calls.n_unique() == 1:
         return int(calls[0])
-    return 0 if profile.has_found_runs and profile.options.runs != "auto" else len(profile.trace.runs)
+    return len(profile.trace.runs)
 
 
-def means_of(selection: Selection, selected: Events, per_run: bool) -> Means:
-    (events, distinct), averaged = selected, selection.runs.clear()
-    if not per_run or selection.profile.trace.runs.is_empty():
-        counted = iterations(selection.profile) if per_run else None
-    elif selection.query.clauses("time"):  # a run may begin before the window that holds its events
-        counted = selection.scope.calls("run")["run"].n_unique()
-    else:
-        counted = len(averaged := selection.runs)
-    runs, value_ns = counted or 1, pl.col("value_ns").cast(pl.Float64)
-    by_run = events.group_by("key", "run").agg(COUNT, pl.col("value_ns").sum()).sort("run")
-    # A run in which the key is absent counts as zero, so the variance comes from sums.
-    squares = (value_ns**2).sum() - value_ns.sum() ** 2 / runs
-    has_spread = runs > 1 and len(selection.profile.trace.runs) > 1
-    sums = by_run.group_by("key").agg(
-        mean_ns=value_ns.sum() / runs,
-        count=(pl.col("count").sum() / runs).round(9),
-        variance=squares.clip(lower_bound=0) / (runs * (runs - 1)) if has_spread else pl.lit(0.0),
+def means_of(selection: Selection, events: Events, per_run: bool) -> Means:
+    """Average the events over the runs in scope; or, if not `per_run`, sum them."""
+    profile = selection.profile
+    if not per_run:
+        return _as_one_sample(events, None)
+    if profile.runs.is_empty():
+        return _as_one_sample(events, iterations(profile))
+    runs = selection.runs
+    if selection.query.clauses("time"):  # a run may begin before the window that holds its events
+        touched = selection.scope.calls("run")["run"].unique()
+        runs = profile.runs.filter(pl.col("run").is_in(touched.implode()))
+    if runs.is_empty():
+        return _as_one_sample(events, 0)
+    kinds = _name_kinds(runs)
+    kind_of_run = nulls(len(profile.runs), pl.String).scatter(runs["run"], kinds)
+    by_run = events.rows.group_by("key", "run").agg(COUNT, pl.sum("value_ns").cast(pl.Float64)).sort("run")
+    by_run = by_run.with_columns(run_kind=kind_of_run[by_run["run"]]).drop_nulls("run_kind")
+    return _average(by_run, events.keys, dict(kinds.value_counts().rows()), len(runs))
+
+
+def sum_over_ranks(ranks: Sequence[Means]) -> Means:
+    """Add up the ranks' means. Ranks move in step, so their deviations add up too, and not their variances."""
+    if any(rank.kinds.keys() != ranks[0].kinds.keys() for rank in ranks):
+        ranks = [rank.as_one_kind() for rank in ranks]
+    longest = max(ranks, key=lambda rank: rank.samples)
+    stacked = pl.concat(rank.rows.select(longest.rows.columns) for rank in ranks)
+    rows = stacked.group_by(*longest.keys, "run_kind").sum()
+    return replace(longest, rows=rows, ranks=len(ranks))
+
+
+def _as_one_sample(events: Events, runs: int | None) -> Means:
+    """Divide the totals by `runs`, where single runs cannot be told apart."""
+    sums = events.rows.group_by("key").agg(COUNT, pl.sum("value_ns").cast(pl.Float64))
+    sums = sums.with_columns(pl.col("count", "value_ns") / (runs or 1), run_kind=pl.lit(_ANY_KIND))
+    return _average(sums, events.keys, {_ANY_KIND: 1}, runs)
+
+
+def _average(by_run: pl.DataFrame, keys: pl.DataFrame, kinds: Mapping[str, int], runs: int | None) -> Means:
+    """Reduce a row for each key and run to one for each key and kind of run."""
+    time = pl.col("value_ns")
+    runs_of_kind = pl.first("runs")
+    by_run = by_run.with_columns(runs=pl.col("run_kind").replace_strict(kinds, return_dtype=pl.Float64))
+    rows = by_run.group_by("key", "run_kind").agg(
+        mean_ns=time.sum() / runs_of_kind,
+        count=pl.sum("count") / runs_of_kind,
+        stdev_ns=_standard_deviation(time.sum(), (time**2).sum(), runs_of_kind),
+        least_ns=pl.when(pl.len() == runs_of_kind).then(time.min()).otherwise(0.0),
+        most_ns=time.max(),
     )
-    kinds, mix = kinds_of(averaged)
-    if len(mix) > 1:
-        kind_of_run = zeros(len(selection.profile.runs)).scatter(averaged["run"], kinds)
-        sums = sums.join(_variance_alike(by_run.with_columns(kind=kind_of_run[by_run["run"]]), mix), "key", "left")
-    else:
-        sums = sums.with_columns(variance_alike="variance")
-    return Means(distinct[sums["key"]].hstack(sums.drop("key")), counted, mix)
+    return Means(keys.columns, keys[rows["key"]].hstack(rows.drop("key")), kinds, runs)
 
 
-def _variance_alike(by_run: pl.DataFrame, mix: Mix) -> pl.DataFrame:
-    """The variance of a stratified mean. A kind with one run adds nothing."""
-    sizes, value_ns = pl.Series([float(runs.number) for runs in mix.values()]), pl.col("value_ns").cast(pl.Float64)
-    sums = by_run.drop_nulls("kind").group_by("key", "kind").agg(total=value_ns.sum(), squares=(value_ns**2).sum())
-    size = pl.col("size")
-    spread = (pl.col("squares") - pl.col("total") ** 2 / size).clip(lower_bound=0) * size / (size - 1)
-    sums = sums.with_columns(size=sizes[sums["kind"]])
-    return sums.group_by("key").agg(variance_alike=pl.when(size > 1).then(spread).sum() / float(sizes.sum()) ** 2)
+def _standard_deviation(total: pl.Expr, squares: pl.Expr, runs: pl.Expr) -> pl.Expr:
+    """Work it out from sums, since a run that lacks the key has no row."""
+    variance = (squares - total**2 / runs).clip(lower_bound=0) / (runs - 1)
+    return pl.when(runs > 1).then(variance.sqrt()).otherwise(0.0)
+
+
+def _name_kinds(runs: pl.DataFrame) -> pl.Series:
+    """Name each run's kind, in words that another recording of the same runs would give too."""
+    tensors = {shapes: list(enumerate(_TENSOR.findall(shapes))) for shapes in runs["shapes"].drop_nulls().unique()}
+    # Weights are the same in every run, and an optimised graph may have others, so only the inputs count.
+    weights = set.intersection(*map(set, tensors.values())) if tensors else set()
+    inputs = {shapes: str([each[1] for each in own if each not in weights]) for shapes, own in tensors.items()}
+    described = runs.select(LIKE).with_columns(pl.col("shapes").replace(inputs))
+    return described.select(run_kind=pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator=";")).to_series()

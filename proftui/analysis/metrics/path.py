@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from proftui.analysis.core import Profile, once
+from proftui.analysis.core import Profile, once, total
 from proftui.analysis.core.collectives import host_collectives
 from proftui.analysis.core.path.graph import Graph, graphs
 from proftui.analysis.core.path.intervals import Coverage, overlay
@@ -17,6 +17,7 @@ from proftui.parsers.names import Role
 
 MOST_UNEXPLAINED = 0.1
 """Above this share of a run, the path is too doubtful to replay."""
+_MOST_ELSEWHERE = 0.1
 
 
 @cached
@@ -97,11 +98,22 @@ def doubtful_runs(profile: Profile) -> pl.Series:
     return sums.filter(pl.col("lost") > MOST_UNEXPLAINED * pl.col("dur_ns"))["run"]
 
 
+def runs_on_other_threads(selection: Selection) -> bool:
+    """Tell whether over a tenth of the selected host time is on threads that the path does not follow."""
+    others = on_other_threads(selection.profile)
+    if selection.measure == "device" or others.is_empty():
+        return False
+    elsewhere = total(others["self_ns"].filter(selection.executions[others["id"]]))
+    return elsewhere > _MOST_ELSEWHERE * total(selection.calls("self_ns")["self_ns"])
+
+
 @cached
 def predicted_walls(selection: Selection, factor: float) -> pl.Series:
     """For each of the profile's runs, its wall time if the selection were `factor` times as fast, or null."""
     profile, what = selection.profile, selection.of(selection.query.without(*keys_of(Level.RUN)))
     predicted = nulls(len(profile.runs), pl.Float64)
+    if runs_on_other_threads(selection):
+        return predicted
     for graph in graphs(profile):
         if what.measure != "device":
             change = Change(factor, host=_host_time(what, graph))

@@ -85,8 +85,7 @@ def _run(clause: Clause, events: pl.DataFrame, profile: Profile) -> pl.Series:
         return number_matches(clause, runs)
     if profile.trace.runs.is_empty():
         return runs.is_null()
-    # Runs that were only found need not cover the trace, and what lies outside them is no warm-up.
-    is_warm = profile.runs["note"].ne_missing(WARM_UP)[runs].fill_null(profile.has_found_runs)
+    is_warm = profile.runs["note"].ne_missing(WARM_UP)[runs].fill_null(False)
     return number_matches(clause, runs) | is_warm
 
 

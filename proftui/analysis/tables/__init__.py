@@ -9,6 +9,7 @@ from proftui.analysis.tables.view import (
     Additive,
     Display,
     Drill,
+    OverRanks,
     Row,
     Rows,
     TraceView,

@@ -95,13 +95,21 @@ class View:
         return list(dict.fromkeys((*(self.resolve(name, measure) for name in self.screen), *others)))
 
 
+class OverRanks(Enum):
+    """How a job combines its ranks' rows of a view."""
+
+    SUM = auto()
+    MEAN = auto()  # the ranks share one clock. Only comparisons do this; a table is of one rank
+    NEVER = auto()
+
+
 class Additive(NamedTuple):
     """Makes a view's rows sums of events, so that a job can add them up and a comparison can pair them."""
 
     keys: tuple[str, ...]
-    """The columns that say which row is which."""
+    """The columns that say which row is which. With none, only the total is compared."""
     events: Callable[[Selection, Sequence[str]], tuple[pl.DataFrame, pl.DataFrame]]
-    """For some of the keys, gives the selected events (`run`, `calls`, `value_ns`, `key`) and what each `key` is."""
+    """For some of the keys, gives the selected events as `metrics.events.Events`."""
     select: Callable[[Row], Query | Clause | None] = lambda row: None
     """Selects a row's events by its keys alone, as a job and a comparison must."""
     below: str = "rank"
@@ -110,7 +118,9 @@ class Additive(NamedTuple):
     """Further keys, which a job keeps apart and a comparison does not."""
     is_portable: bool = True
     """Whether the keys mean the same under another profiler or vendor."""
-    in_jobs: bool = True
+    over_ranks: OverRanks = OverRanks.SUM
+    other_groupings: tuple[tuple[str, ...], ...] = ((),)
+    """The other sets of keys that a comparison's summary goes by. A job works them all out in one reading."""
     relabel: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
     """Mends the labels of rows that came from several traces."""
 

@@ -7,7 +7,7 @@ import polars as pl
 from proftui.analysis.core import Profile, us
 from proftui.analysis.core.collectives import has_collectives
 from proftui.analysis.metrics.collectives import BUS_BYTES, selected_collectives, with_exposure
-from proftui.analysis.metrics.means import Events, factorize_keys
+from proftui.analysis.metrics.events import Events, factorize_keys
 from proftui.analysis.query import Query, Selection, equals
 from proftui.analysis.tables import (
     IS_KERNEL,
@@ -47,7 +47,7 @@ def _collectives(selection: Selection) -> pl.DataFrame:
 def _events(selection: Selection, keys: Sequence[str]) -> Events:
     calls = selected_collectives(selection)
     key, distinct = factorize_keys(calls, keys)
-    return calls.select("run", "calls", key=key, value_ns="dur_ns"), distinct
+    return Events(calls.select("run", "calls", key=key, value_ns="dur_ns"), distinct)
 
 
 def _select(row: Row) -> Query:

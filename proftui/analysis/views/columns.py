@@ -37,8 +37,7 @@ SPREAD = (
     time_column("max_rank_us", "Most"),
 )
 """What a job adds to an additive view."""
-NOISE = "in noise"
-_STATUSES = {"same": "same: under 2%", NOISE: "in noise: the runs scatter too much to tell"}
+_STATUSES = {"same": "same: under 2%", "uncertain": "uncertain: within noise, or a trace lacks some of this time"}
 CHANGE = (
     time_column("base_us", section=Section.RESULT, additive=True),
     time_column("new_us", section=Section.RESULT, additive=True),
@@ -46,6 +45,6 @@ CHANGE = (
     Column("delta_percent", "Change %", section=Section.RESULT, look=Look.CHANGE),
     Column("base_count", "Base calls", additive=True, decimals=0),
     Column("new_count", "New calls", additive=True, decimals=0),
-    Column("status", section=Section.RESULT, look=Look.CHANGE, glossary=_STATUSES, label="_status"),
+    Column("status", section=Section.RESULT, look=Look.CHANGE, glossary=_STATUSES),
 )
 """What a comparison adds to an additive view."""

@@ -8,10 +8,10 @@ from proftui.analysis.core import Profile, percent, total, us
 from proftui.analysis.core.path.graph import graphs
 from proftui.analysis.core.path.intervals import Coverage
 from proftui.analysis.core.path.walk import Part, is_part
-from proftui.analysis.metrics.means import Events, factorize_keys
+from proftui.analysis.metrics.events import Events, factorize_keys
 from proftui.analysis.metrics.path import names_of, part_names, selected_path, with_communication
 from proftui.analysis.query import Query, Selection, equals
-from proftui.analysis.tables import IS_KERNEL, Additive, Drill, Row, Rows, TraceView, label_column
+from proftui.analysis.tables import IS_KERNEL, Additive, Drill, OverRanks, Row, Rows, TraceView, label_column
 from proftui.analysis.views import columns as c
 from proftui.analysis.views.operators import lacks_times
 from proftui.parsers.model import Kind
@@ -57,7 +57,7 @@ def _events(selection: Selection, keys: Sequence[str]) -> Events:
         cause = pl.when(is_part(Part.HOST, Part.UNTRACED), is_inside).then(pl.lit(name)).otherwise(cause)
     sums = names_of(profile, pieces.with_columns(cause=cause.cast(pl.String)), "run", "cause")
     key, distinct = factorize_keys(sums.with_columns(kind=_KINDS[sums["part"]]), keys)
-    return sums.select("run", calls=1, key=key, value_ns="dur_ns"), distinct
+    return Events(sums.select("run", calls=1, key=key, value_ns="dur_ns"), distinct)
 
 
 def _to_rows(profile: Profile, row: Row) -> Drill:
@@ -83,5 +83,7 @@ CRITICAL = TraceView(
     build=_critical,
     unavailable=lacks_times,
     drill=_to_rows,
-    additive=Additive(("name", "kind"), _events, in_jobs=False),
+    additive=Additive(
+        ("name", "kind"), _events, over_ranks=OverRanks.MEAN, other_groupings=((), BY_PART, (*BY_PART, "name"))
+    ),
 )

@@ -7,7 +7,7 @@ import polars as pl
 
 from proftui.analysis.core import Profile, percent, us
 from proftui.analysis.kernels.labels import labels
-from proftui.analysis.metrics.means import Events, factorize_keys, work_events
+from proftui.analysis.metrics.events import Events, factorize_keys, work_events
 from proftui.analysis.metrics.statistics import COUNT, describe, distribution
 from proftui.analysis.query import Request, Selection, equals
 from proftui.analysis.tables import Additive, Column, Drill, Look, Row, Rows, Section, TraceView, label_column
@@ -44,7 +44,7 @@ def _operator_events(selection: Selection, keys: Sequence[str]) -> Events:
     calls = selection.calls("op", "run", "calls", "device_ns" if profile.has_device_time else "self_ns")
     calls = calls.rename({calls.columns[-1]: "value_ns"}).filter(profile.op_groups.is_not_null()[calls["op"]])
     key, distinct = factorize_keys(profile.op_groups.to_frame(), keys)
-    return calls.with_columns(key=key[calls["op"]]), distinct
+    return Events(calls.with_columns(key=key[calls["op"]]), distinct)
 
 
 def _operator_groups(selection: Selection) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from proftui.analysis.core import Profile, percent, us
 from proftui.analysis.core.layers import has_layers, layers
 from proftui.analysis.core.phases import BACKWARD, FORWARD, PHASES, RECOMPUTE, code_of, phases
-from proftui.analysis.metrics.means import Events, factorize_keys
+from proftui.analysis.metrics.events import Events, factorize_keys
 from proftui.analysis.metrics.statistics import COUNT
 from proftui.analysis.query import Selection, equals
 from proftui.analysis.tables import Column, Look, Rows, label_column, time_column
@@ -72,7 +72,7 @@ def _rows(labeller: Labeller, keys: Sequence[str], selection: Selection) -> pl.D
 def _keyed_events(labeller: Labeller, selection: Selection, keys: Sequence[str]) -> Events:
     events, names = _events(selection, labeller)
     key, distinct = factorize_keys(names, keys)
-    return events.select("run", "calls", "value_ns", key=key[events["label"]]), distinct
+    return Events(events.select("run", "calls", "value_ns", key=key[events["label"]]), distinct)
 
 
 def _lacks_layers(profile: Profile) -> str | None:

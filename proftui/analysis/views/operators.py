@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.core import Profile, percent, total, us
-from proftui.analysis.metrics.means import span_events
+from proftui.analysis.metrics.events import span_events
 from proftui.analysis.metrics.peaks import missing_peaks
 from proftui.analysis.metrics.statistics import statistics
 from proftui.analysis.metrics.throughput import node_inputs
@@ -13,7 +13,7 @@ from proftui.analysis.query import Clause, Query, Selection, cached, equals
 from proftui.analysis.query.keys import COUNTING_KEYS, OP_KEYS, SCOPE_KEYS
 from proftui.analysis.query.selection import VALUE_COLUMNS
 from proftui.analysis.tables import ROW_MASK, Column, Look, Section, Unit
-from proftui.analysis.tables.view import BY_MEASURE, MEASURE_COLUMNS, Additive, Drill, Row, Rows, TraceView
+from proftui.analysis.tables.view import BY_MEASURE, MEASURE_COLUMNS, Additive, Drill, OverRanks, Row, Rows, TraceView
 from proftui.analysis.views import columns as c
 from proftui.formatting import brief_shapes
 
@@ -124,7 +124,7 @@ NODE = TraceView(
         span_events,
         lambda row: equals("n", row["name"]),
         is_portable=False,
-        in_jobs=False,
+        over_ranks=OverRanks.NEVER,
     ),
 )
 TYPE = TraceView(

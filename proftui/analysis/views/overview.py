@@ -11,10 +11,9 @@ from proftui.analysis.core.path.intervals import Coverage
 from proftui.analysis.core.path.walk import Part as PathPart
 from proftui.analysis.core.path.walk import is_part
 from proftui.analysis.core.phases import FORWARD, PHASES
-from proftui.analysis.findings.review import without_warm_up
+from proftui.analysis.findings.review import reviewed_runs
 from proftui.analysis.metrics.path import on_other_threads, part_names, selected_path, with_communication
 from proftui.analysis.query import MEASURES, Request, Selection, equals, search
-from proftui.analysis.query.keys import SCOPE_KEYS
 from proftui.analysis.tables import TraceView
 from proftui.analysis.views.kernels import GROUP, KERNEL, OPERATOR_GROUP
 from proftui.analysis.views.model_parts import PHASE
@@ -42,6 +41,13 @@ class Breakdown(NamedTuple):
     is_change: bool = False
     is_of_work: bool = False
     """Whether the parts are kinds of device work, which have colours of their own."""
+
+    def per_run(self, runs: int) -> "Breakdown":
+        """Divide the times by the number of runs that they are sums over."""
+        if runs < 2:
+            return self
+        parts = [part._replace(time_ns=part.time_ns / runs) for part in self.parts]
+        return self._replace(title=f"{self.title}, a run", parts=parts)
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,15 @@ def facts_of(profile: Profile) -> list[str]:
 
 
 def overview_of(selection: Selection) -> Overview:
-    profile, runs = selection.profile, selection.runs
+    """Describe the runs that the findings speak of. Only the line about the runs' lengths has them all."""
+    profile = selection.profile
+    runs = selection.runs
+    selection = selection.of(selection.query & reviewed_runs(selection))
     rankings = rank_items(lambda view: view.build(selection), selection.measure, profile.has_work)
     if profile.only_kernels and profile.has_work:
         rankings[0] = top("Kernels", KERNEL.build(selection), "_label", "total_us")
     split = _split(selection, rankings[profile.has_work])
+    rankings = [ranking.per_run(len(selection.runs)) for ranking in rankings]
     is_doubtful = split is not None and any(part.name == UNEXPLAINED and part.percent > 50 for part in split.parts)
     stages = [(stage, text + "; mostly unexplained waiting" * is_doubtful) for stage, text in describe_stages(runs)]
     remarks = [*stages, *_describe_phases(selection), *describe_start_up(profile)]
@@ -146,7 +156,7 @@ def _path_split(scope: Selection) -> Breakdown | None:
 def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
     profile, accelerator = selection.profile, selection.profile.trace.metadata.accelerator
     if profile.is_timed:
-        return _path_split(selection.of(selection.query.only(*SCOPE_KEYS) & without_warm_up(selection)))
+        return _path_split(selection.scope)
     if selection.measure == "total":  # totals overlap, so they split nothing
         ranking = top("", TYPE.build(Selection(profile, Request(selection.query, "self"))), "op_type", "self_us")
     times = {part.name: part.time_ns for part in ranking.parts[:_SPLIT_PARTS]}

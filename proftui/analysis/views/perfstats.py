@@ -69,7 +69,7 @@ def _notes(selection: Selection) -> list[str]:
     return []
 
 
-_DURATION_COLUMN = Column("duration", additive=True)
+_DURATION_COLUMN = Column("duration", unit=Unit.SUM_US, additive=True)
 _NODE_COLUMNS = (c.NAME, _DURATION_COLUMN, c.OP_TYPE, c.PROVIDER, c.PERCENT, c.COUNT)
 _SCREEN = ("name", "duration", "percent", "count")
 _NODES = TraceView("node", "", _NODE_COLUMNS, _SCREEN, "duration", build=_names, notes=_notes)

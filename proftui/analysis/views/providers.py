@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from proftui.analysis.core import Profile, percent, us
-from proftui.analysis.metrics.means import Events, span_events
+from proftui.analysis.metrics.events import Events, span_events
 from proftui.analysis.metrics.providers import has_fallback, nodes_by_provider
 from proftui.analysis.query import Clause, Request, Selection, equals
 from proftui.analysis.tables.column import Column, time_column
-from proftui.analysis.tables.view import BY_MEASURE, MEASURE_COLUMNS, Additive, Drill, Row, Rows, TraceView
+from proftui.analysis.tables.view import BY_MEASURE, MEASURE_COLUMNS, Additive, Drill, OverRanks, Row, Rows, TraceView
 from proftui.analysis.views import columns as c
 from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.names import CPU_PROVIDER, short_provider
@@ -74,5 +74,5 @@ PROVIDER = TraceView(
     build=_providers,
     unavailable=_lacks_providers,
     drill=lambda _, row: Drill("node", _select(row), short_provider(row["provider"])),
-    additive=Additive(("provider",), _events, _select, in_jobs=False),
+    additive=Additive(("provider",), _events, _select, over_ranks=OverRanks.NEVER),
 )

@@ -6,14 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.core import Profile, percent, total, us
-from proftui.analysis.metrics.path import MOST_UNEXPLAINED, doubtful_runs, on_other_threads, predicted_walls
+from proftui.analysis.metrics.events import clock_events
+from proftui.analysis.metrics.path import MOST_UNEXPLAINED, doubtful_runs, predicted_walls, runs_on_other_threads
 from proftui.analysis.query import MEASURES, Selection, equals
-from proftui.analysis.tables import Column, Drill, TraceView, label_column, time_column
+from proftui.analysis.tables import Additive, Column, Drill, OverRanks, TraceView, label_column, time_column
 from proftui.analysis.views import columns as c
 from proftui.formatting import pluralize
 from proftui.parsers.model.polars_utils import scatter_sum
-
-_MOST_ELSEWHERE = 0.1
 
 
 def _runs(selection: Selection) -> pl.DataFrame:
@@ -53,10 +52,8 @@ def _notes(selection: Selection) -> list[str]:
             f"no prediction for {pluralize(int(doubtful), 'run')}: over {MOST_UNEXPLAINED:.0%} of the time there is "
             "unexplained, as the critical view shows"
         ]
-    if selection.measure != "device" and len(others := on_other_threads(profile)):
-        elsewhere = total(others["self_ns"].filter(selection.executions[others["id"]]))
-        if elsewhere > _MOST_ELSEWHERE * total(selection.calls("self_ns")["self_ns"]):
-            return ["the estimate follows one thread, and leaves out what the selection runs on others"]
+    if runs_on_other_threads(selection):
+        return ["no prediction: much of the selection runs on other threads, and the estimate follows only one"]
     is_empty = selection.work.is_empty() if selection.measure == "device" else not selection.executions.any()
     has_frames = len(profile.trace.stack_frames) and selection.measure != "device"
     return [f"the query selects no {MEASURES[selection.measure]}, so nothing changes"] * (is_empty and not has_frames)
@@ -105,4 +102,5 @@ RUN = TraceView(
     hint=_hint,
     unavailable=lacks_runs,
     drill=lambda _, row: Drill("type", equals("run", row["run"]), f"run {row['run']}"),
+    additive=Additive((), clock_events, over_ranks=OverRanks.MEAN),
 )

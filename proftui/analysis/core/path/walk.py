@@ -121,7 +121,7 @@ def _name_host(profile: Profile, graph: Graph, pieces: pl.DataFrame) -> pl.DataF
     spans = spans.select("id", "op", "start_ns", "dur_ns")
     kinds = trace.ops["kind"]
     for owners, part in (
-        (_waits_for_hidden_replays(profile, spans), Part.UNEXPLAINED),
+        (_waits_for_lost_kernels(profile, spans), Part.UNEXPLAINED),
         (spans.filter(((kinds == Kind.OPERATOR.value) | trace.ops["written_as_operator"])[spans["op"]]), Part.HOST),
         (spans.filter((kinds == Kind.RUNTIME.value)[spans["op"]]), Part.HOST),
         (spans.filter((kinds == Kind.ANNOTATION.value)[spans["op"]]), Part.UNTRACED),
@@ -133,13 +133,13 @@ def _name_host(profile: Profile, graph: Graph, pieces: pl.DataFrame) -> pl.DataF
     return overlay(pieces, is_open, frames.rename({"op": "id"})).with_columns(frame=found).drop("found")
 
 
-def _waits_for_hidden_replays(profile: Profile, spans: pl.DataFrame) -> pl.DataFrame:
-    """The first waiting call after a graph launch with no recorded kernels is waiting for those."""
-    if profile.hidden_replays.is_empty():
+def _waits_for_lost_kernels(profile: Profile, spans: pl.DataFrame) -> pl.DataFrame:
+    """Find the first waiting call after each launch with no recorded kernels, which is waiting for those."""
+    if profile.lost_launches.is_empty():
         return spans.clear()
     waits = spans.filter(profile.ops["role"].is_in(WAITING_ROLES)[spans["op"]]).sort("start_ns")
-    replays_before = profile.spans["start_ns"][profile.hidden_replays].sort().search_sorted(waits["start_ns"])
-    return waits.filter(replays_before > replays_before.shift(fill_value=0))
+    lost_before = profile.spans["start_ns"][profile.lost_launches].sort().search_sorted(waits["start_ns"])
+    return waits.filter(lost_before > lost_before.shift(fill_value=0))
 
 
 def _in_runs(graph: Graph, pieces: pl.DataFrame) -> pl.DataFrame:

@@ -1,160 +1,214 @@
-"""What changed, in a few sentences."""
+"""The summary of a comparison: its verdict, and the changes that explain it."""
 
-import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from proftui.analysis.core import number
-from proftui.analysis.datasets.comparison.differences import SIZE_OF_CHANGE, Differences, Sides
+from proftui.analysis.datasets.comparison.sides import Sides
+from proftui.analysis.datasets.comparison.status import SIZE_OF_CHANGE, Status
+from proftui.analysis.datasets.comparison.verdict import Verdict, describe_change, describe_times, verdict_on
 from proftui.analysis.findings.finding import Finding
-from proftui.analysis.query import MEASURES, Request
-from proftui.analysis.tables import Row
-from proftui.analysis.views.columns import NOISE
+from proftui.analysis.kernels.rules import MISC
+from proftui.analysis.query import Request, equals
+from proftui.analysis.tables import Row, TraceView
 from proftui.analysis.views.critical import CRITICAL, DATA_LOADER
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.overview import UNEXPLAINED
-from proftui.formatting import format_duration, format_percent, pluralize
+from proftui.formatting import capitalized, format_duration, join_words, pluralize
 from proftui.parsers.names import ANY_STEP
 
-_NOTABLE_SHARE, _TOLD_PARTS, _MOST = 0.01, 4, 0.75
-_UNSEEN_SHARE = 0.25
-# The views whose largest changes are told: what to call a row, the view that shows it in detail, and how many.
-_TOLD = ((TYPE, "{}", "node", 5), (GROUP, "Kernel group {}", "kernel", 2))
+_NOTABLE_SHARE = 0.01
+_MOSTLY = 0.75
+_TOLD_CAUSES = 4
+_TOLD_TYPES = 5
+_TOLD_GROUPS = 2
+_IS_REAL = ~pl.col("status").is_in([Status.SAME, Status.UNCERTAIN])
 
 
-def find_changes(sides: Sides, views: Collection[str], request: Request) -> Iterator[Finding]:
-    """Tell the overall change, that by the clock, and the largest among the `views` that both sides can give."""
-    totals, unit = sides.differences(TYPE.name, (), request), "a run" if sides.per_run else "in total"
-    # A fix on the host leaves device time as it was, and the reverse; the clock sees both.
-    by_clock, blindness = [], sides.blindness(request.measure)
-    ranks, most_ns = sides.traits[1].ranks, math.inf
-    if sides.has_clock(request) and totals.base_runs and totals.new_runs:
-        clock = _total_of(sides.differences("run", (), request))
-        basis = f" {_basis(sides, totals, request)} Only the clock is compared: {blindness}." * bool(blindness)
-        evidence = f"{_figures(clock, unit)}.{basis}"
-        by_clock.append(Finding(_headline("By the clock, a run", clock), evidence, _stake(clock), "run"))
-        by_clock += _on_the_path(sides, request, clock, CRITICAL.name if CRITICAL.name in views else "run")
-        most_ns = _stake(clock) or math.inf
-        if blindness:
-            yield from by_clock
+class Changes:
+    """`views` names those that the comparison can give."""
+
+    def __init__(self, sides: Sides, views: Sequence[str], request: Request, verdict: Verdict) -> None:
+        self._sides = sides
+        self._views = views
+        self._request = request
+        self._verdict = verdict
+
+    def findings(self) -> Iterator[Finding]:
+        """Give the verdict, and then the largest changes that are beyond noise."""
+        if doubt := self._verdict.doubt:
+            yield Finding(f"{capitalized(str(self._verdict))}.", f"To settle it, {doubt.remedy}.", None, TYPE.name)
             return
-    if totals.rows.is_empty():
-        yield Finding("Nothing matches the query.", "No event is selected on either side.", None, "type")
-        return
+        yield self._headline()
+        yield from self._on_the_path()
+        yield from self._stragglers()
+        if self._operators_tell_cost:
+            yield from self._by_type()
+        if GROUP.name in self._views and self._sides.traits[1].has_work:
+            yield from self._by_kernel_group()
 
-    def stake_of(row: Row) -> float | None:
-        """Ranks run side by side, so a job loses less than their sum, and no more than the clock shows."""
-        stake = _stake(row)
-        return min(stake / ranks, most_ns) if stake and ranks > 1 else stake
+    @property
+    def _is_by_clock(self) -> bool:
+        return self._verdict.measure is None
 
-    overall, unit = _total_of(totals), unit + ", summed over the ranks" * (ranks > 1)
-    evidence = f"{_figures(overall, unit)}. {_basis(sides, totals, request)}"
-    evidence += f" This may mislead: {blindness}." * bool(blindness)
-    yield Finding(_headline(MEASURES[request.measure or ""].capitalize(), overall), evidence, stake_of(overall), "type")
-    yield from by_clock
-    if not sides.per_run and not request.query:
-        yield from _by_length(sides, overall)
-    for straggler in sides.new.stragglers(request):
-        runs = max(sides.new.run_count, 1) if sides.per_run else 1
-        yield replace(straggler, stake_ns=straggler.stake_ns and straggler.stake_ns / runs)
+    @property
+    def _operators_tell_cost(self) -> bool:
+        """Whether operators' times are what they cost, and not only what their launches did."""
+        is_host_time = self._request.measure != "device"
+        return not any(each.lacks_nodes or (each.times_only_launches and is_host_time) for each in self._sides.traits)
 
-    for view, subject, below, most in _TOLD:
-        if view is GROUP and not sides.traits[1].has_work:
-            continue  # groups of operators would only repeat their types
-        if view.name in views and (additive := view.additive):
-            table, size = sides.differences(view.name, additive.keys, request).rows, pl.col(SIZE_OF_CHANGE)
-            is_notable = pl.col("delta_us").abs() >= _NOTABLE_SHARE * pl.col("base_us").sum()
-            table = table.filter(is_notable, pl.col("status") != "same", size > 0)
-            for row in table.sort(size, descending=True, maintain_order=True).head(most).iter_rows(named=True):
-                headline = _headline(subject.format(row[additive.keys[0]]), row)
-                evidence, target = f"{_figures(row, unit)}{_calls(row)}.", below if below in views else view.name
-                yield Finding(headline, evidence, stake_of(row), target, additive.select(row))
+    def _headline(self) -> Finding:
+        verdict = self._verdict
+        sentence = f"{verdict}." if self._is_by_clock else f"{capitalized(verdict.subject)}: {verdict}."
+        evidence = self._basis()
+        change = verdict.change
+        if self._is_by_clock and change["status"] in (Status.SLOWER, Status.FASTER):
+            evidence = f"A run is {format_duration(1000 * abs(change['delta_us']))} {change['status']}. {evidence}"
+        if self._is_by_clock and self._operators_tell_cost and self._request.measure == "device":
+            on_device = verdict_on(self._sides, TYPE, self._request)
+            evidence += f" Device time: {on_device}{self._over_ranks}."
+        view = "run" if self._is_by_clock else TYPE.name
+        return Finding(sentence, evidence, self._stake(change, of_ranks=not self._is_by_clock), view)
 
+    def _basis(self) -> str:
+        """Say which runs were compared."""
+        differences = self._verdict.differences
+        if differences.base_runs is None:
+            return "These are totals, since the traces have no runs."
+        words = f"Means of {pluralize(differences.base_runs, 'run')} before and {differences.new_runs} after"
+        has_warm_up = any(traits.has_warm_up for traits in self._sides.traits)
+        if has_warm_up and not self._request.query.clauses("run"):
+            words += ", without warm-up"
+        return f"{words}."
 
-def _total_of(differences: Differences) -> Row:
-    row = differences.rows.row(0, named=True)
-    is_too_large = row["status"] == "same" and not differences.is_noise(row)
-    return row | dict.fromkeys(("status", "_status"), "slower") if is_too_large else row
+    def _on_the_path(self) -> Iterator[Finding]:
+        """Explain a change of the clock with the parts of the two critical paths."""
+        clock = self._verdict.change
+        if not self._is_by_clock or clock["status"] in (Status.SAME, Status.UNCERTAIN):
+            return
+        causes = self._sides.path_changes(self._request)
+        items = self._sides.path_changes(self._request, "name")
+        if causes is None or items is None:
+            return
+        told = causes.filter(pl.col("delta_us").abs() >= _NOTABLE_SHARE * clock["base_us"]).head(_TOLD_CAUSES)
+        if told.filter(_IS_REAL).is_empty():
+            return
+        largest = told.filter(_IS_REAL).row(0, named=True)
+        cause = largest["cause"]
+        is_most = abs(largest["delta_us"]) >= _MOSTLY * number(told["delta_us"].abs().sum())
+        if cause in ("nodes", "operators") and is_most:
+            return  # the changes by type say the same, and more
 
+        words = [f"{name} {_signed(delta)}" for name, delta in told["cause", "delta_us"].rows()]
+        if len(told) < len(causes):
+            words.append(f"all else {_signed(clock['delta_us'] - told['delta_us'].sum())}")
+        evidence = f"These add up to {_signed(clock['delta_us'])} a run: {', '.join(words)}."
+        item = items.filter(pl.col("cause") == cause, pl.col("delta_us") * largest["delta_us"] > 0).head(1)
+        if cause == UNEXPLAINED:
+            evidence += " That is waiting for something that a trace lacks, so the program itself may be no different."
+        elif len(item) and cause != DATA_LOADER and item["name"][0] not in (ANY_STEP, f"({cause})"):
+            evidence += f" {item['name'][0]} alone is {_signed(item['delta_us'][0])}."
+        sentence = f"On the critical path, the clearest change is {cause}: {_signed(largest['delta_us'])} a run."
+        view = CRITICAL.name if CRITICAL.name in self._views else "run"
+        yield Finding(sentence, evidence, self._stake(largest, of_ranks=False), view)
 
-def _by_length(sides: Sides, overall: Row) -> Iterator[Finding]:
-    """With no runs, the recordings' lengths are the only clock. Give them where the measure tells another story."""
-    before, after = (traits.length_ns for traits in sides.traits)
-    if not (before and after and overall["base_us"]) or sides.traits[0].ranks != sides.traits[1].ranks:
-        return
-    change = after / before - 1
-    if min(abs(change), abs(change - overall["delta_percent"] / 100)) >= _UNSEEN_SHARE:
-        yield Finding(
-            f"By the clock, the new recording is {format_percent(abs(after - before), before)} "
-            f"{'longer' if change > 0 else 'shorter'}.",
-            f"From {format_duration(before)} to {format_duration(after)}, with the time in which nothing is recorded.",
-            None,
-            CRITICAL.name,
+    def _stragglers(self) -> Iterator[Finding]:
+        runs = max(self._sides.new.run_count, 1) if self._sides.per_run else 1
+        for straggler in self._sides.new.stragglers(self._request):
+            yield replace(straggler, stake_ns=straggler.stake_ns and straggler.stake_ns / runs)
+
+    def _by_type(self) -> Iterator[Finding]:
+        """Tell the largest changes of operator types. Types that replaced one another are told as one group."""
+        if self._sides.missing_records(TYPE, self._request):
+            return
+        rows = self._sides.differences(TYPE, ("op_type",), self._request).rows
+        groups = [self._sides.new.options.groups.of_operator(op_type) for op_type in rows["op_type"]]
+        rows = rows.with_columns(group=pl.Series(groups, dtype=pl.String))
+        notable = _notable(rows)
+        told_groups = set()
+        for row in notable.filter(_IS_REAL).head(_TOLD_TYPES).iter_rows(named=True):
+            group = row["group"]
+            fewer = notable.filter(pl.col("new_count") < pl.col("base_count"), pl.col("delta_us") < 0, group=group)
+            more = notable.filter(pl.col("new_count") > pl.col("base_count"), pl.col("delta_us") > 0, group=group)
+            if group == MISC or fewer.is_empty() or more.is_empty():
+                yield self._about_row(row["op_type"], row, TYPE, "node")
+            elif group not in told_groups:
+                told_groups.add(group)
+                yield self._about_replacement(group, rows.filter(group=group), fewer, more)
+
+    def _about_replacement(self, group: str, types: pl.DataFrame, fewer: pl.DataFrame, more: pl.DataFrame) -> Finding:
+        clause = equals("t", *types["op_type"])
+        change = self._sides.differences(TYPE, (), self._request.narrowed(clause)).rows.row(0, named=True)
+        verb = "was" if len(fewer) == 1 else "were"
+        if (fewer["new_count"] > 0).any():
+            verb += " partly"
+        old = join_words(fewer["op_type"].to_list())
+        new = join_words(more["op_type"].to_list())
+        return Finding(
+            f"{old} {verb} replaced by {new}: the {group} group is {describe_change(change)}.",
+            f"The group goes from {describe_times(change)} {self._unit}.",
+            self._stake(change),
+            TYPE.name,
+            clause,
         )
 
+    def _by_kernel_group(self) -> Iterator[Finding]:
+        rows = _notable(self._sides.differences(GROUP, ("group",), self._request).rows)
+        for row in rows.filter(_IS_REAL).head(_TOLD_GROUPS).iter_rows(named=True):
+            yield self._about_row(f"Kernel group {row['group']}", row, GROUP, "kernel")
 
-def _on_the_path(sides: Sides, request: Request, clock: Row, view: str) -> Iterator[Finding]:
-    """Explain the change by the clock with the parts of the two critical paths."""
-    if clock["status"] == "same":
-        return
-    parts, items = sides.path_changes(request), sides.path_changes(request, "name")
-    if parts is None or items is None or parts.is_empty():
-        return
-    least = _NOTABLE_SHARE * clock["base_us"]
-    told = parts.filter(pl.col("delta_us").abs() >= least).head(_TOLD_PARTS)
-    if (beyond_noise := told.filter(pl.col("status") != "same")).is_empty():
-        return
-    largest = beyond_noise.row(0, named=True)
-    if largest["cause"] in ("nodes", "operators") and abs(largest["delta_us"]) >= _MOST * number(
-        told["delta_us"].abs().sum()
-    ):
-        return  # the changes by type say the same, and more
-    words = [f"{cause} {_signed(delta)}" for cause, delta in told["cause", "delta_us"].rows()]
-    if len(told) < len(parts):
-        words.append(f"all else {_signed(clock['delta_us'] - told['delta_us'].sum())}")
-    evidence = f"These add up to {_signed(clock['delta_us'])} a run: {', '.join(words)}."
-    item = items.filter(pl.col("cause") == largest["cause"], pl.col("delta_us") * largest["delta_us"] > 0).head(1)
-    if largest["cause"] == UNEXPLAINED:
-        evidence += " That is waiting for something that a trace lacks, so the program itself may be no different."
-    elif len(item) and largest["cause"] != DATA_LOADER and item["name"][0] not in (ANY_STEP, f"({largest['cause']})"):
-        evidence += f" {item['name'][0]} alone is {_signed(item['delta_us'][0])}."
-    sentence = f"On the critical path, the clearest change is {largest['cause']}: {_signed(largest['delta_us'])} a run."
-    yield Finding(sentence, evidence, _stake(largest), view)
+    def _about_row(self, subject: str, row: Row, view: TraceView, below: str) -> Finding:
+        """Tell the change of one row. It leads to the view `below`, if both sides have that."""
+        assert view.additive is not None
+        evidence = f"From {describe_times(row)} {self._unit}"
+        before, after = (f"{row[column]:,.2f}".rstrip("0").rstrip(".") for column in ("base_count", "new_count"))
+        if before != after:
+            evidence += f"; calls go from {before} to {after}"
+        return Finding(
+            f"{subject} is {describe_change(row)}.",
+            f"{evidence}.",
+            self._stake(row),
+            below if below in self._views else view.name,
+            view.additive.select(row),
+        )
+
+    @property
+    def _summed_ranks(self) -> int:
+        return 1 if self._sides.per_rank else self._sides.traits[1].ranks
+
+    @property
+    def _over_ranks(self) -> str:
+        """Words that say how a job's ranks were combined."""
+        if self._sides.per_rank:
+            return ", on the mean rank"
+        return ", summed over the ranks" if self._summed_ranks > 1 else ""
+
+    @property
+    def _unit(self) -> str:
+        return self._verdict.unit + self._over_ranks
+
+    def _stake(self, change: Row, of_ranks: bool = True) -> float | None:
+        """Return the time that a run has lost, if it has. `of_ranks` says that a job's change is a sum over them."""
+        if change["status"] not in (Status.SLOWER, Status.NEW):
+            return None
+        lost_ns: float = 1000 * change["delta_us"]
+        if not of_ranks or self._summed_ranks == 1:
+            return lost_ns
+        # Ranks run side by side, so a job loses less than their sum, and no more than the clock shows.
+        by_clock = self._stake(self._verdict.change, of_ranks=False) if self._is_by_clock else None
+        return min(lost_ns / self._summed_ranks, by_clock or lost_ns)
+
+
+def _notable(changes: pl.DataFrame) -> pl.DataFrame:
+    """Keep the changes of at least 1% of the baseline's total, largest first."""
+    is_notable = pl.col("delta_us").abs() >= _NOTABLE_SHARE * pl.col("base_us").sum()
+    notable = changes.filter(is_notable, pl.col(SIZE_OF_CHANGE) > 0)
+    return notable.sort(SIZE_OF_CHANGE, descending=True, maintain_order=True)
 
 
 def _signed(time_us: float) -> str:
-    return "+" * (time_us > 0) + format_duration(1000 * time_us)
-
-
-def _basis(sides: Sides, totals: Differences, request: Request) -> str:
-    if totals.base_runs is None:
-        return "A side marks no runs, so these are totals."
-    is_warm = any(traits.has_warm_up for traits in sides.traits) and not request.query.clauses("run")
-    runs = pluralize(totals.base_runs, "run")
-    return f"Means of {runs} before and {totals.new_runs} after{', without warm-up' * is_warm}."
-
-
-def _headline(subject: str, row: Row) -> str:
-    if row["_status"] == NOISE:
-        return f"{subject} varies too much between runs to tell a change."
-    if row["status"] == "same":
-        return f"{subject} is the same, within noise."
-    if row["status"] in ("new", "gone") or not row["base_us"]:
-        return f"{subject} is {row['status']}."
-    return f"{subject} is {format_percent(abs(row['delta_us']), row['base_us'])} {row['status']}."
-
-
-def _figures(row: Row, unit: str) -> str:
-    return f"From {format_duration(1000 * row['base_us'])} to {format_duration(1000 * row['new_us'])} {unit}"
-
-
-def _calls(row: Row) -> str:
-    before, after = (f"{row[column]:,.2f}".rstrip("0").rstrip(".") for column in ("base_count", "new_count"))
-    return "" if before == after else f"; calls go from {before} to {after}"
-
-
-def _stake(row: Row) -> float | None:
-    return 1000 * row["delta_us"] if row["status"] in ("slower", "new") else None
+    sign = "+" if time_us > 0 else ""
+    return sign + format_duration(1000 * time_us)

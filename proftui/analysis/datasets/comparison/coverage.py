@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from proftui.analysis.datasets.comparison.differences import Sides
+from proftui.analysis.datasets.comparison.sides import Sides
 from proftui.analysis.metrics.providers import nodes_by_provider
 from proftui.analysis.query import Request, Selection
 from proftui.analysis.views.providers import COVERAGE

@@ -7,7 +7,6 @@ import polars as pl
 
 from proftui.analysis.core import percent
 from proftui.analysis.datasets.job.rank_summary import SUMMED, RankSummary
-from proftui.analysis.metrics.means import ALL, Means
 from proftui.analysis.query import Query
 from proftui.analysis.query.keys import KEYS, Level, adds
 from proftui.analysis.tables import Column, Rows, Unit, View
@@ -59,11 +58,3 @@ def sum_rows(view: View, rows: pl.DataFrame, ranks: Sequence[RankSummary], measu
     spread = 100 * (pl.col("max_rank_us") - pl.col("min_rank_us")) * len(ranks) / value
     share = percent(time, sum(each.wholes_ns[view.rows_are] for each in ranks) / 1000)
     return additive.relabel(table.with_columns(share, spread_percent=pl.when(value > 0).then(spread)))
-
-
-def sum_means(parts: Sequence[Means], keys: Sequence[str], divisor: int) -> Means:
-    """Add up the ranks' means. They move in step, so their errors add up too, and not their variances."""
-    rows = pl.concat(part.rows for part in parts).group_by(keys or ALL)
-    variances = (pl.col("variance", "variance_alike").sqrt().sum() / divisor) ** 2
-    sums = rows.agg(pl.col("mean_ns", "count").sum() / divisor, variances)
-    return Means(sums, max((part.runs for part in parts if part.runs is not None), default=None), parts[0].mix)

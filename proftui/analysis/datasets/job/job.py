@@ -21,7 +21,8 @@ from proftui.analysis.datasets.job.views import RANK, find_in_job, rank_rows, wi
 from proftui.analysis.datasets.job.waits import waits_of
 from proftui.analysis.datasets.trace import VIEWS, TraceDataset
 from proftui.analysis.findings.finding import Finding
-from proftui.analysis.metrics.means import Means
+from proftui.analysis.kernels.groups import CustomRule
+from proftui.analysis.metrics.means import Means, sum_over_ranks
 from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import SCOPE_KEYS, Key, mask_of
@@ -232,25 +233,44 @@ class Job(Recording):
         runs = runs.group_by("run").agg(pl.all().get(pl.len() // 2)).sort("run")  # each as its median rank has it
         return Overview(split, runs["wall_ns"].to_list(), describe_lengths(runs, False), rankings=rankings)
 
+    @property
+    def has_warm_up(self) -> bool:
+        return self.traits.has_warm_up
+
+    def used_group_rules(self) -> set[CustomRule]:
+        return {rule for rank in self.ranks for rule in rank.used_group_rules}
+
     def values(self, key: Key) -> pl.Series:
         return pl.concat(each.values.get(key.name, pl.Series(dtype=pl.String)) for each in self.ranks).unique()
 
     @property
     def traits(self) -> Traits:
         own = [summary.traits for summary in self.ranks]
-        empty_runs = tuple(sorted({run for traits in own for run in traits.empty_runs}))
-        iterations, has_warm_up = min(t.iterations for t in own), any(t.has_warm_up for t in own)
-        return replace(own[0], iterations=iterations, empty_runs=empty_runs, has_warm_up=has_warm_up, ranks=len(own))
+        return replace(
+            own[0],
+            iterations=min(traits.iterations for traits in own),
+            partial_runs=tuple(sorted({run for traits in own for run in traits.partial_runs})),
+            has_warm_up=any(traits.has_warm_up for traits in own),
+            is_cut_short=any(traits.is_cut_short for traits in own),
+            lacks_kernels=any(traits.lacks_kernels for traits in own),
+            lacks_launches=any(traits.lacks_launches for traits in own),
+            ranks=len(own),
+        )
 
     def with_runs(self, choice: str) -> "Job":
         paths = {each.rank: each.file.path for each in self.ranks}
         return Job(paths, replace(self.options, runs=choice), None, self._remarks, self.arguments)
 
     def means(self, name: str, keys: Sequence[str], request: Request, per_run: bool) -> Means:
-        parts = [summary.means[name, tuple(keys)] for summary in self.summaries(request, per_run)]
-        if not parts:
+        ranks = self.summaries(request, per_run)
+        if not ranks:
             raise UsageError(f"{self.title}: the query selects none of its ranks")
-        return aggregate.sum_means(parts, keys, 1 if name in SUMMED else len(parts))  # the ranks share one clock
+        # A rank that cannot give the view, such as one with no collectives, adds nothing.
+        asked = name, tuple(keys)
+        found = [rank.means[asked] for rank in ranks if asked in rank.means]
+        if not found:
+            raise InputError(f"{self.title}: no {name} view: {ranks[0].unavailable[name]}")
+        return sum_over_ranks(found)
 
 
 def _list_missing(present: list[int], size: int) -> str:

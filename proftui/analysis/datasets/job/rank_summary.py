@@ -11,20 +11,21 @@ from proftui.analysis.core.path.walk import Part, critical_path, is_part
 from proftui.analysis.core.runs import EMPTY
 from proftui.analysis.datasets.dataset import Traits
 from proftui.analysis.datasets.trace import VIEWS, TraceDataset
+from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.metrics.collectives import selected_collectives
 from proftui.analysis.metrics.means import Means
 from proftui.analysis.metrics.path import names_of
 from proftui.analysis.query import Request, Selection
 from proftui.analysis.query.keys import KEYS, Level
-from proftui.analysis.tables import Rows
-from proftui.analysis.views.critical import BY_PART, CRITICAL
+from proftui.analysis.tables import OverRanks, Rows
 from proftui.errors import InputError
 from proftui.parsers.io.source import version_of
 from proftui.parsers.model import Kind, TraceMetadata
 from proftui.parsers.model.polars_utils import END
 from proftui.parsers.names import ANY_STEP, ROLE_PATTERNS, Role
 
-SUMMED = {name: view.additive for name, view in VIEWS.items() if view.additive and view.additive.in_jobs}
+_ADDITIVE = {name: view.additive for name, view in VIEWS.items() if view.additive}
+SUMMED = {name: additive for name, additive in _ADDITIVE.items() if additive.over_ranks is OverRanks.SUM}
 _COMMUNICATES = pl.col("op_type").str.contains(ROLE_PATTERNS[Role.COMMUNICATION])
 
 
@@ -70,6 +71,7 @@ class RankSummary:
     """The selected self time of collectives that run beside the rank's own thread, which is waiting meanwhile."""
     values: dict[str, pl.Series]
     """Completions, by query key."""
+    used_group_rules: set[CustomRule]
     communication_groups: list[str]
     collectives: pl.DataFrame
     """The calls in scope, with `end_ns` by the wall clock, and `since_start_ns` from the recording's start to then."""
@@ -105,12 +107,8 @@ def wall_clock_ns(profile: Profile) -> int:
 def reduce_rank(file: RankFile, request: Request, per_run: bool | None = None) -> RankSummary:
     """`per_run` says, for a comparison, whether its means are per run. It is None where no means are wanted."""
     trace = TraceDataset(profile := file.open())
-    selection, means = Selection(profile, request), {}
+    selection = Selection(profile, request)
     unavailable = {name: trace.unavailable_reason(name) for name in VIEWS}
-    if per_run is not None:
-        wanted = [("run", ()), *((name, keys) for name, additive in SUMMED.items() for keys in (additive.keys, ()))]
-        wanted += [(CRITICAL.name, keys) for keys in (BY_PART, (*BY_PART, "name"))] * profile.is_timed
-        means = {(name, keys): trace.means(name, keys, request, per_run) for name, keys in wanted}
     calls, runs = selected_collectives(selection.scope).drop_nulls("start_ns"), selection.runs
     selected = selected_collectives(selection)
     on_host = profile.spans[selected["span"].drop_nulls()]
@@ -122,10 +120,11 @@ def reduce_rank(file: RankFile, request: Request, per_run: bool | None = None) -
         wall_ns=total(runs["wall_ns"]) if len(profile.runs) else profile.end_ns,
         unavailable=unavailable,
         views={name: trace.views[name].build(selection) for name in (*SUMMED, "gpu") if not unavailable[name]},
-        means=means,
+        means={} if per_run is None else _means(trace, request, per_run),
         wholes_ns={Rows.SPANS: selection.host_total_ns, Rows.WORK: selection.work_total_ns},
         background_ns=total(on_host.filter(pl.col("parent").is_null())["self_ns"]),
         values={name: trace.values(key) for name, key in KEYS.items() if key.columns or key.level is not Level.WORK},
+        used_group_rules=trace.used_group_rules(),
         communication_groups=profile.groups_like("nccl"),
         collectives=calls.select(
             pl.exclude("work", "span", "calls", "start_ns", "device"),
@@ -135,6 +134,16 @@ def reduce_rank(file: RankFile, request: Request, per_run: bool | None = None) -
         ),
         selected=selected["id"],
     )
+
+
+def _means(trace: TraceDataset, request: Request, per_run: bool) -> dict[tuple[str, tuple[str, ...]], Means]:
+    """Work out all the means that a comparison of jobs can ask for."""
+    return {
+        (name, keys): trace.means(name, keys, request, per_run)
+        for name, additive in _ADDITIVE.items()
+        if additive.over_ranks is not OverRanks.NEVER and not trace.unavailable_reason(name)
+        for keys in {additive.keys, *additive.other_groupings}
+    }
 
 
 def activity(file: RankFile, stretches: pl.DataFrame) -> pl.DataFrame:
