@@ -212,14 +212,9 @@ def starting():
 
 def views():
     trace = inputs.grown("resnet", 1860)
-    steps = (ours(trace, "step", "--format", format, "-o", os.devnull) for format in ("table", "csv"))
-    types, summary, table, csv = side_by_side([ours(trace), ours(trace, "summary"), *steps], ROUNDS)
+    types, summary = side_by_side([ours(trace), ours(trace, "summary")], ROUNDS)
     figures = f"{summary.seconds:.2f} s; `type` {types.seconds:.2f} s"
     report("4 million events: the summary", figures, summary.seconds / types.seconds, at_most=1.5)
-    figures = f"{table.seconds:.2f} s; as CSV {csv.seconds:.2f} s"
-    report("2 million steps as a plain table, time", figures, table.seconds / csv.seconds, at_most=2)
-    figures = f"{table.peak_mb:,.0f} MB; as CSV {csv.peak_mb:,.0f} MB"
-    report("2 million steps as a plain table, peak memory", figures, table.peak_mb / csv.peak_mb, at_most=2)
     for name, seconds in json.loads(once(sys.executable, "-m", "benchmarks.first_uses", trace).output).items():
         most = 2000 if name == "what-if" else 1000
         report(f"4 million events: first use of {name}", "", 1000 * seconds, at_most=most, unit=" ms")

@@ -127,5 +127,4 @@ def ranks_of_one_job(found: Sequence[TraceFile], unreadable: Sequence[str]) -> d
 
 
 def _stated_rank(trace: TraceFile) -> tuple[int | None, int | None]:
-    rank_of = getattr(format_named(trace.format), "rank_of", None)
-    return rank_of(Source.open(trace.path)) if rank_of else (None, None)
+    return format_named(trace.format).rank_of(Source.open(trace.path))

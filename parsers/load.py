@@ -7,9 +7,8 @@ from proftui.parsers.io import resources
 from proftui.parsers.io.context import LoadContext
 from proftui.parsers.io.source import Progress, Source
 from proftui.parsers.model import Trace
-from proftui.parsers.passes.capture import with_capture as with_capture
-from proftui.parsers.passes.pipeline import assemble
-from proftui.parsers.passes.steps import with_runs as with_runs
+from proftui.parsers.passes.loading import Loading
+from proftui.parsers.passes.pipeline import apply_options, assemble
 from proftui.parsers.probe import Probe
 from proftui.parsers.registry import format_named, format_of
 
@@ -24,7 +23,9 @@ def load_trace(
     use_cache: bool = True,
     progress: Progress | None = None,
     runs: str | None = None,
+    capture: str | None = None,
 ) -> Trace:
+    """Read a file or an open descriptor. `runs` and `capture` are the options of those names."""
     source = Source.open(path, progress)
     probe = Probe(LoadContext(source, jobs or resources.default_jobs(), progress))
     if not use_cache or source.path is None or not _is_worth_caching(probe):
@@ -35,15 +36,21 @@ def load_trace(
         if (cached := cache.fetch(source)) is None:
             cache.store(cached := _parse(probe))
         trace = cached
-    offered = vars(format_named(trace.metadata.format))
-    trace = with_runs(trace, runs)
-    return replace(trace, read_args=offered.get("read_args"), read_memory=offered.get("read_memory"))
+    format = format_named(trace.metadata.format)
+    trace = replace(trace, read_args=format.read_args, read_memory=format.read_memory)
+    captured = load_trace(capture, jobs=jobs, use_cache=use_cache) if capture else None
+    return apply_options(trace, Loading(probe.context, runs, captured))
+
+
+def with_runs(trace: Trace, choice: str) -> Trace:
+    """Take other ranges as the runs of a trace that is already loaded."""
+    return apply_options(trace, Loading(LoadContext(trace.source), runs=choice))
 
 
 def _is_worth_caching(probe: Probe) -> bool:
     source = probe.context.source
     is_big = source.size * (_COMPRESSION if source.codec else 1) >= _WORTH_CACHING
-    return is_big or hasattr(format_named(recognise(probe)), "IS_SLOW")
+    return is_big or format_named(recognise(probe)).is_slow
 
 
 def _parse(probe: Probe) -> Trace:
@@ -56,7 +63,7 @@ def _parse(probe: Probe) -> Trace:
             context.warnings.cut_short(
                 "the file is still growing: only what it held at first was read; open it again later"
             )
-        return assemble(raw, context)
+        return assemble(raw, Loading(context))
     except MemoryError:
         raise context.error(f"out of memory; {resources.MEMORY_REMEDY}") from None
 

@@ -54,8 +54,8 @@ class Report:
         from proftui.analysis.query.syntax import parse_query
 
         table = self._dataset.table(name, Request(parse_query(query), measure, sort, reverse, what_if))
-        for note in table.notes:
-            warnings.warn(note, TraceWarning, stacklevel=2)
+        for warning in table.warnings:
+            warnings.warn(warning, TraceWarning, stacklevel=2)
         return table.frame(limit)
 
     def passes(

@@ -11,7 +11,7 @@ from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from textual._context import visible_screen_stack
 
-from proftui.cli import arguments
+from proftui.cli import commands
 from proftui.cli.browse import make_app
 
 FOLDER = Path(__file__).parent
@@ -89,7 +89,7 @@ def cell(character: str, x: int, y: int, fore: str, back: str, style: Style) -> 
 
 
 async def shoot(argv: list[str], size: tuple[int, int], keys: str, path: Path) -> None:
-    app = make_app(arguments.parse(argv))
+    app = make_app(commands.parse(argv))
     async with app.run_test(size=size) as pilot:
         for key in [None, *keys.split()]:
             if key:

@@ -28,7 +28,7 @@ class Navigator:
         """The state that is being prepared to replace the top level. Other work cannot be overtaken by a key."""
         self.is_typing = False
         self._is_going_deeper = False
-        self.status = _notes(first), BOLD
+        self.status = _warnings(first), BOLD
 
     @property
     def model(self) -> Model:
@@ -72,7 +72,7 @@ class Navigator:
     def show(self, model: Model, deeper: bool = False) -> None:
         self.cancel()
         self.history[len(self.history) - (not deeper) :] = [model]
-        self.status = self.status if self.status[0] else (_notes(model), BOLD)
+        self.status = self.status if self.status[0] else (_warnings(model), BOLD)
 
     def cancel(self) -> None:
         self.worker.cancel()
@@ -98,5 +98,5 @@ class Navigator:
         self.show_status(str(error).removeprefix(f"{self.state.dataset.title}: "), BAD)
 
 
-def _notes(model: Model) -> str:
-    return f"Note: {'; '.join(model.notes)}" if model.notes else ""
+def _warnings(model: Model) -> str:
+    return f"Warning: {'; '.join(model.warnings)}" if model.warnings else ""

@@ -45,7 +45,7 @@ class DetailsModel:
 class Model:
     """All that a pane needs to show a ViewState, with the cursor. It is built off the UI thread, and changed on it."""
 
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     is_whole = True
     """False for one that only stands in until the real one is ready."""
     context: DetailsModel | None = None

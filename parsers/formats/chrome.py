@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from proftui.parsers.format import Format
 from proftui.parsers.io.context import LoadContext
 from proftui.parsers.io.warnings import ParseWarnings
 from proftui.parsers.model import Kind, RawTrace, TraceMetadata
@@ -19,7 +20,6 @@ _FIELDS = Fields(labels={"name": "label"})
 _ASYNC_BEGINS, _ASYNC_ENDS = ["b", "S"], ["e", "F"]  # the capitals are the older spelling
 _WHOLE = ["signature", "offset", "ts_ns", "dur_ns"]
 _UNTIMED = list("MiIRCnTpPNODVvc()=")
-read_args = reader.read_args
 
 
 def recognises(probe: Probe) -> bool:
@@ -97,3 +97,6 @@ def _paired(halves: pl.DataFrame, warnings: ParseWarnings, *keys: list[str]) -> 
     ):
         warnings.count_events(message, lost["offset"])
     return wholes
+
+
+FORMAT = Format(recognises, parse, read_args=reader.read_args)

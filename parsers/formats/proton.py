@@ -2,13 +2,12 @@
 
 import polars as pl
 
+from proftui.parsers.format import Format
 from proftui.parsers.model import Kind, RawTrace, TraceMetadata
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers.chrome_json import reader
 from proftui.parsers.readers.chrome_json.fields import Fields, args_of
 from proftui.parsers.readers.chrome_json.tracks import integer_in, number_threads, signatures_in_use
-
-read_args = reader.read_args
 
 
 def recognises(probe: Probe) -> bool:
@@ -30,3 +29,6 @@ def parse(probe: Probe) -> RawTrace:
         work=work.with_columns(kernel="signature", start_ns="ts_ns", device=0),
         kernels=events.signatures.select("name"),
     )
+
+
+FORMAT = Format(recognises, parse, read_args=reader.read_args)

@@ -2,6 +2,7 @@
 
 import re
 
+from proftui.parsers.format import Format
 from proftui.parsers.io.compression import SUFFIX
 from proftui.parsers.model import RawTrace
 from proftui.parsers.probe import Probe
@@ -118,3 +119,6 @@ def _is_list_of_packets(head: bytes) -> bool:
         if position == len(head):
             break
     return True
+
+
+FORMAT = Format(recognises, parse)

@@ -2,7 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Literal, NamedTuple
+
+
+class Framework(StrEnum):
+    PYTORCH = "PyTorch"
+    ONNX_RUNTIME = "ONNX Runtime"
+    TENSORRT = "TensorRT"
+    JAX = "JAX"
+    TENSORFLOW = "TensorFlow"
 
 
 @dataclass(frozen=True)
@@ -28,8 +37,19 @@ class TraceMetadata:
     """What to add to a time as written to get the wall clock."""
     first_ns: int = 0
     """The first event's time, as written."""
-    is_graph: bool = False
+    framework: str | None = None
+    """The Framework that the program was written in, if the trace shows it. Advice is worded for it."""
+    operator_noun: str = "operator"
+    run_noun: str = "step"
+    """What this profiler's users call an operator, and one iteration."""
+    has_named_nodes: bool = False
     """Whether operators are the named nodes of a graph. Otherwise a node is an operator with its shapes."""
+    has_thread_pool: bool = False
+    """Whether the thread that marks the runs hands its operators to others, and waits for them."""
+    records_no_waits: bool = False
+    """Whether the executor waits for its device, and replays graphs, without recording any call."""
+    merges_only_child: bool = False
+    """Whether an only child that is named like its parent counts as part of that parent, as in torch."""
     truncated_to_ns: int = 0
     """The unit to which starts and durations were each cut down, so that a child may seem to end late."""
     has_output_sizes: bool = False

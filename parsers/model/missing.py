@@ -3,7 +3,7 @@
 import polars as pl
 
 from proftui.parsers.model.polars_utils import END, has_values, mask_from_rows, nulls, rows_where
-from proftui.parsers.model.trace import Kind
+from proftui.parsers.model.trace import Kind, Trace
 from proftui.parsers.names import Role
 
 _LAUNCH_LATENCY_NS = 100_000
@@ -39,12 +39,15 @@ def find_lost_launches(spans: pl.DataFrame, ops: pl.DataFrame, work: pl.DataFram
     return lost
 
 
-def lacks_launches(ops: pl.DataFrame, work: pl.DataFrame) -> bool:
+def lacks_launches(trace: Trace) -> bool:
     """Tell whether a trace has operators and kernels, but no runtime calls that tie the two together."""
-    has_operators = (ops["kind"] == Kind.OPERATOR.value).any()
-    has_calls = (ops["kind"] == Kind.RUNTIME.value).any()
+    work = trace.device_events
+    if work.is_empty() or trace.metadata.records_no_waits:
+        return False
+    has_operators = (trace.ops["kind"] == Kind.OPERATOR.value).any()
+    has_calls = (trace.ops["kind"] == Kind.RUNTIME.value).any()
     is_tied = has_values(work["launch"]) or has_values(work["op"])
-    return len(work) > 0 and has_operators and not has_calls and not is_tied
+    return has_operators and not has_calls and not is_tied
 
 
 def _is_captured(launches: pl.Series, spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:

@@ -30,5 +30,3 @@ class RawTrace:
     """With the correlations of its two calls in place of their rows."""
     first_ns: int | None = None
     """The time of an event that comes before all of these."""
-    merges_only_child: bool = False
-    """Count an only child that is named like its parent as part of that parent, as torch does."""

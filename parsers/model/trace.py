@@ -34,30 +34,98 @@ STAND_IN = "kernel"
 FRAME_KINDS = [Kind.MODULE.value, Kind.PYTHON.value, Kind.ASYNC.value]
 """These take no part in self time, so they are kept apart, in `Trace.stack_frames`."""
 
-_LABELS: Columns = dict.fromkeys(("kind", "name", "op_type", "provider", "shapes", "dtypes", "scalars"), pl.String)
-RAW_OPS: Columns = {**_LABELS, **dict.fromkeys(("only_launches", "written_as_operator"), pl.Boolean)}
-OPS: Columns = {**RAW_OPS, "role": pl.String, "scope": pl.String, "module": pl.String, "in_module": pl.String}
-THREADS: Columns = dict.fromkeys(("pid", "tid", "label"), pl.String)
-KERNELS: Columns = {"name": pl.String, "is_memory": pl.Boolean}
-_TIMED: Columns = {"start_ns": pl.Int64, "dur_ns": pl.Int64}
-FRAMES: Columns = {"op": pl.UInt32, "thread": pl.UInt32, **_TIMED, "offset": pl.Int64}
-SPANS: Columns = {
-    **FRAMES,
-    "calls": pl.UInt32,
-    "self_ns": pl.Int64,
-    **dict.fromkeys(("parent", "run", "sequence"), pl.UInt32),
+RAW_OPS: Columns = {
+    "kind": pl.String,  # a Kind, or STAND_IN
+    "name": pl.String,
+    "op_type": pl.String,  # the name again, where the profiler has no types
+    "provider": pl.String,  # ONNX Runtime's execution provider
+    "shapes": pl.String,  # of the inputs, as compact JSON
+    "dtypes": pl.String,  # of the inputs, joined by ", "
+    "scalars": pl.String,  # the arguments that are no tensors, where counting FLOPs needs them
+    "only_launches": pl.Boolean,  # a node that returns before its work is done
+    "written_as_operator": pl.Boolean,  # an annotation that an older profiler did not tell from an operator
 }
-_LINKS: Columns = dict.fromkeys(("calls", "launch", "holder", "owner", "run", "op"), pl.UInt32)
-_PLACED: Columns = dict.fromkeys(("device", "stream", "bytes", "offset"), pl.Int64)
-_ORIGIN: Columns = {"issued_ns": pl.Int64, "is_pageable": pl.Boolean}
-WORK: Columns = {"kernel": pl.UInt32, **_TIMED, **_PLACED, **_LINKS, **_ORIGIN}
-STAGE: Columns = {"stage": pl.String, "batch_size": pl.Int64, "tokens": pl.Int64}
-RUNS: Columns = {"name": pl.String, "thread": pl.UInt32, **_TIMED, **STAGE}
-_AMOUNTS: Columns = {"bytes": pl.Int64, "allocated": pl.Int64}
-MEMORY: Columns = {"device": pl.Categorical, "thread": pl.UInt32, "start_ns": pl.Int64, **_AMOUNTS}
-_STREAMS: Columns = dict.fromkeys(("device", "stream", "recorded_stream"), pl.Int64)
-SYNCS: Columns = {"call": pl.UInt32, "recording_call": pl.UInt32, **_STREAMS}
-TIMINGS: Columns = {"owner": pl.UInt32, "dur_ns": pl.Int64}
+OPS: Columns = {
+    **RAW_OPS,
+    "role": pl.String,  # a names.Role, or null
+    "scope": pl.String,  # a graph node's name up to its last slash
+    "module": pl.String,  # a module frame's own name
+    "in_module": pl.String,  # the module around an operator that another trace supplied
+    "source": pl.String,  # for a frame of the user's own code: "train.py:41 in collate"
+}
+THREADS: Columns = {
+    "pid": pl.String,
+    "tid": pl.String,
+    "label": pl.String,  # the name that the file gives the thread
+}
+FRAMES: Columns = {
+    "op": pl.UInt32,
+    "thread": pl.UInt32,
+    "start_ns": pl.Int64,
+    "dur_ns": pl.Int64,
+    "offset": pl.Int64,  # where the format finds the event again
+}
+SPANS: Columns = {
+    "op": pl.UInt32,
+    "thread": pl.UInt32,
+    "start_ns": pl.Int64,  # null in a file of totals
+    "dur_ns": pl.Int64,  # in a file of totals, the sum over all calls
+    "offset": pl.Int64,  # where the format finds the event again
+    "calls": pl.UInt32,  # 0 for a span that was merged into its parent
+    "self_ns": pl.Int64,  # the time outside its children
+    "parent": pl.UInt32,
+    "run": pl.UInt32,  # the run in which it starts
+    "sequence": pl.UInt32,  # shared by a forward operator and the backward node that it made
+}
+KERNELS: Columns = {
+    "name": pl.String,
+    "is_memory": pl.Boolean,  # the file calls it a copy or a memset
+}
+WORK: Columns = {
+    "kernel": pl.UInt32,
+    "start_ns": pl.Int64,  # null in a file of totals
+    "dur_ns": pl.Int64,  # in a file of totals, the sum over all calls
+    "device": pl.Int64,
+    "stream": pl.Int64,
+    "bytes": pl.Int64,  # what a copy or a memset moved
+    "offset": pl.Int64,  # where the format finds the event again
+    "calls": pl.UInt32,
+    "launch": pl.UInt32,  # the call that started it
+    "holder": pl.UInt32,  # the span that it hangs under: its launch, or an operator on whose edge that lies
+    "owner": pl.UInt32,  # the innermost operator at or around the holder, or else the launch
+    "run": pl.UInt32,  # the run that launched it
+    "op": pl.UInt32,  # the operation that it names itself, or a stand-in; this counts where no operator owns it
+    "issued_ns": pl.Int64,  # when the host asked for it: -1 if before the recording, and null if unknown
+    "is_pageable": pl.Boolean,  # a copy from or to host memory that is not pinned
+}
+TIMINGS: Columns = {
+    "owner": pl.UInt32,  # the operator that was timed
+    "dur_ns": pl.Int64,
+}
+RUNS: Columns = {
+    "name": pl.String,
+    "thread": pl.UInt32,
+    "start_ns": pl.Int64,
+    "dur_ns": pl.Int64,  # by the host's clock
+    "stage": pl.String,  # of a server's step: prefill, decode or mixed
+    "batch_size": pl.Int64,  # the requests in a server's step
+    "tokens": pl.Int64,  # the tokens in a server's step
+}
+STAGE = ("stage", "batch_size", "tokens")
+MEMORY: Columns = {
+    "device": pl.Categorical,  # such as "cuda:0"
+    "thread": pl.UInt32,
+    "start_ns": pl.Int64,
+    "bytes": pl.Int64,  # positive for an allocation, and negative for a release
+    "allocated": pl.Int64,  # the device's total afterwards, if known
+}
+SYNCS: Columns = {
+    "call": pl.UInt32,  # the span that waited
+    "recording_call": pl.UInt32,  # the span that recorded the event which it waited for
+    "device": pl.Int64,
+    "stream": pl.Int64,  # the stream that was waited for, or that was made to wait
+    "recorded_stream": pl.Int64,  # the stream on which the event was recorded
+}
 
 
 @dataclass(frozen=True)
@@ -66,39 +134,22 @@ class Trace:
     metadata: TraceMetadata
     warnings: tuple[ParseWarning, ...]
     ops: pl.DataFrame
-    """What spans and frames are calls of. Rows need not be distinct.
-
-    `shapes` is compact JSON, and `role` a `names.Role`. `scope` is a graph node's name up to its last slash, and
-    `module` a module's own name. `only_launches` marks a node that returns before its work is done.
-    `written_as_operator` marks an annotation that an older profiler did not tell from an operator.
-    `in_module` is the module around an operator that another trace supplied, and that has no span here.
-    """
+    """What spans and frames are calls of. Rows need not be distinct."""
     threads: pl.DataFrame
     spans: pl.DataFrame
-    """Host events by thread and start, parents first.
-
-    In a summary file `start_ns` is null, and `dur_ns` is the sum over `calls` calls. `calls` is 0 for a span
-    that was merged into its parent. `offset` is where the format finds the event again. `sequence` is shared by a
-    forward operator and the backward node that it made.
-    """
+    """Host events by thread and start, parents first."""
     stack_frames: pl.DataFrame
     """Python frames and the like, in no order."""
     kernels: pl.DataFrame
-    """The distinct names of device work. `is_memory` marks what the file calls a copy or a memset."""
+    """The distinct names of device work."""
     device_events: pl.DataFrame
-    """The work: kernels, copies and memsets.
-
-    `holder` is the span that it hangs under: its `launch`, or an operator on whose edge that lies. `owner` is the
-    innermost operator at or around the holder, or else the launch. `op` is the operation that the work names itself,
-    or a stand-in such as `(launched before recording)`; it counts where no operator owns the work. `issued_ns` is
-    when the host asked for it: -1 if before the recording, and null if unknown.
-    """
+    """The work: kernels, copies and memsets."""
     op_device_times: pl.DataFrame
     """Each operator's own device time, from a profiler that times operators and not kernels."""
     runs: pl.DataFrame
-    """Iterations by start. A server's have a `stage`: prefill, decode or mixed."""
+    """Iterations by start."""
     memory: pl.DataFrame
-    """Allocations (positive `bytes`) and releases by time, with the device's total after each if known."""
+    """Allocations and releases by time."""
     syncs: pl.DataFrame
     """What waiting calls waited for, where the file says: a stream, or an event that another call recorded on one."""
     read_args: Callable[[Source, int], EventArgs] | None = None

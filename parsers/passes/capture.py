@@ -15,6 +15,7 @@ from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.links import find_modules, find_owners
 from proftui.parsers.model.polars_utils import rows_where
 from proftui.parsers.names import COPY_CALL, Role
+from proftui.parsers.passes.loading import Loading
 
 
 class _Graph(NamedTuple):
@@ -28,8 +29,13 @@ class _Graph(NamedTuple):
     """The annotations around the capture, which may state its batch size."""
 
 
-def with_capture(trace: Trace, capture: Trace) -> Trace:
-    (graphs, captured_ops), work = _graphs(capture), trace.device_events
+def apply_capture(trace: Trace, loading: Loading) -> Trace:
+    """Apply `--capture`, if it was given."""
+    capture = loading.capture
+    if capture is None:
+        return trace
+    graphs, captured_ops = _graphs(capture)
+    work = trace.device_events
     is_replayed = trace.ops["role"].eq_missing(Role.GRAPH_LAUNCH)[trace.spans["op"][work["launch"]]]
     replayed = work.with_row_index("row").filter(is_replayed).sort("start_ns", maintain_order=True)
     if replayed.is_empty():
@@ -113,6 +119,8 @@ def _graphs(capture: Trace) -> tuple[list[_Graph], pl.DataFrame]:
 def _annotations_around(trace: Trace, span: int | None) -> str:
     names = []
     while span is not None:
-        op, span = trace.spans["op"][span], trace.spans["parent"][span]
-        names += [trace.ops["name"][op]] * (trace.ops["kind"][op] == Kind.ANNOTATION)
+        op = trace.spans["op"][span]
+        if trace.ops["kind"][op] == Kind.ANNOTATION:
+            names.append(trace.ops["name"][op])
+        span = trace.spans["parent"][span]
     return " ".join(names)

@@ -1,24 +1,35 @@
 """Gives each span its parent and its self time."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from proftui.parsers.model import RawTrace, tree
+from proftui.parsers.model import Trace, TraceMetadata, tree
 from proftui.parsers.model.polars_utils import factorize, has_values, nulls, rewrite_columns, rows_where, scatter_sum
+from proftui.parsers.passes.loading import Loading
 
 
-def nest(spans: pl.DataFrame, ops: pl.DataFrame, raw: RawTrace) -> pl.DataFrame:
-    """This uses up `spans`."""
+def nest(trace: Trace, loading: Loading) -> Trace:
+    """Sort the spans, and give each its parent and its self time."""
+    try:
+        return replace(trace, spans=_nested(trace.spans, trace.ops, trace.metadata))
+    except tree.TooDeepError as error:
+        raise loading.context.error(str(error)) from None
+
+
+def _nested(spans: pl.DataFrame, ops: pl.DataFrame, metadata: TraceMetadata) -> pl.DataFrame:
+    """Return the nested spans. This uses up `spans`."""
     if not has_values(spans["start_ns"]):
         return spans.with_columns(self_ns="dur_ns", parent=nulls(len(spans)))
-    truncated = bool(raw.metadata.truncated_to_ns)  # such files have spans in the order in which they ended
+    truncated = bool(metadata.truncated_to_ns)  # such files have spans in the order in which they ended
     order = tree.nesting_order(spans, truncated=truncated, children_first=truncated)
     is_sorted = order.is_sorted()
     spans = rewrite_columns(
         spans, lambda own: own.rechunk() if is_sorted or not has_values(own) else own.rechunk()[order]
     )
-    parents = tree.find_parents(spans, raw.metadata.truncated_to_ns)
+    parents = tree.find_parents(spans, metadata.truncated_to_ns)
     calls, counted = spans["calls"].fill_null(1), spans["dur_ns"]
-    if raw.merges_only_child:
+    if metadata.merges_only_child:
         merged = _only_children_named_alike(parents, factorize(ops["name"])[0][spans["op"]])
         if len(merged):
             calls, counted = calls.scatter(merged, 0), counted.clone().scatter(merged, 0)

@@ -1,24 +1,47 @@
 """Reads the names of ops, so that analysis need not know any profiler's."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from proftui.parsers.model import Kind
+from proftui.parsers.model import Framework, Kind, Trace
+from proftui.parsers.model.polars_utils import nulls, rows_where
 from proftui.parsers.names import MODULE_PREFIX, ROLE_PATTERNS
+from proftui.parsers.names.frames import users_source
+from proftui.parsers.names.operators import PYTORCH_PRIMITIVE
+from proftui.parsers.passes.loading import Loading
 
 
-def describe_ops(ops: pl.DataFrame, is_graph: bool) -> pl.DataFrame:
-    """Fill in what a format left out, and add the columns that follow from names."""
-    name, op_type = pl.col("name").fill_null("(unnamed)"), pl.col("op_type")
-    ops = ops.with_columns(name, pl.col("kind").fill_null(Kind.OPERATOR.value), op_type.fill_null(name))
-    # Few types have a role, and one search for any of them is quicker than a search for each.
-    types = ops["op_type"].filter(ops["op_type"].str.contains("|".join(ROLE_PATTERNS.values()))).unique()
-    roles = (pl.when(op_type.str.contains(pattern)).then(pl.lit(role.value)) for role, pattern in ROLE_PATTERNS.items())
-    found = types.to_frame().select(pl.coalesce(roles)).to_series()
+def describe_ops(trace: Trace, _: Loading) -> Trace:
+    """Fill in what a format left out of the ops, and add what follows from their names."""
+    ops = with_derived_columns(trace.ops, trace.metadata.has_named_nodes)
+    metadata = trace.metadata
+    # A vendor's profiler shows the framework only by the names of its ranges.
+    if metadata.framework is None and ops["op_type"].str.contains(PYTORCH_PRIMITIVE).any():
+        metadata = replace(metadata, framework=Framework.PYTORCH)
+    return replace(trace, ops=ops, metadata=metadata)
+
+
+def with_derived_columns(ops: pl.DataFrame, has_named_nodes: bool) -> pl.DataFrame:
+    """Turn a table of RAW_OPS into one of OPS."""
+    name = pl.col("name").fill_null("(unnamed)")
+    ops = ops.with_columns(name, pl.col("kind").fill_null(Kind.OPERATOR.value), pl.col("op_type").fill_null(name))
+    frames = rows_where(ops["kind"] == Kind.PYTHON.value)
     return ops.with_columns(
-        role=op_type.replace_strict(types, found, default=None, return_dtype=pl.String),
-        scope=name.str.extract("^(.*/)").fill_null("") if is_graph else pl.lit(None, pl.String),
+        role=_roles(ops["op_type"]),
+        scope=name.str.extract("^(.*/)").fill_null("") if has_named_nodes else pl.lit(None, pl.String),
         module=pl.when(name.str.starts_with(MODULE_PREFIX)).then(name.str.strip_prefix(MODULE_PREFIX)),
         in_module=pl.lit(None, pl.String),
+        source=nulls(len(ops), pl.String).scatter(frames, users_source(ops["name"][frames])),
         written_as_operator=pl.coalesce("written_as_operator", False),
         only_launches=pl.coalesce("only_launches", False),
     )
+
+
+def _roles(op_types: pl.Series) -> pl.Series:
+    """Give each type its role. Few have one, and one search for any role is quicker than a search for each."""
+    with_role = op_types.filter(op_types.str.contains("|".join(ROLE_PATTERNS.values()))).unique()
+    op_type = pl.col(with_role.name)
+    roles = (pl.when(op_type.str.contains(pattern)).then(pl.lit(role.value)) for role, pattern in ROLE_PATTERNS.items())
+    found = with_role.to_frame().select(pl.coalesce(roles)).to_series()
+    return op_types.replace_strict(with_role, found, default=None, return_dtype=pl.String)

@@ -1,16 +1,38 @@
 """Leaves out events whose times cannot be true, and counts them."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from proftui.parsers.io.warnings import ParseWarnings
+from proftui.parsers.model import Trace
 from proftui.parsers.model.polars_utils import has_values
+from proftui.parsers.passes.loading import Loading
 
 _SECOND = 10**9
 _ABSURD_NS = 7 * 24 * 3600 * _SECOND
 _LATEST_NS = 1 << 62
 
 
-def drop_invalid_events(events: pl.DataFrame, warnings: ParseWarnings, *, is_work: bool = False) -> pl.DataFrame:
+def drop_invalid_events(trace: Trace, loading: Loading) -> Trace:
+    """Leave out what has an impossible time, and refuse a trace of which nothing is left."""
+    warnings = loading.context.warnings
+    spans = _valid(trace.spans, warnings, is_work=False)
+    work = _valid(trace.device_events, warnings, is_work=True)
+    if spans.is_empty() and work.is_empty():
+        cause = next((f" ({warning.message})" for warning in warnings), "")
+        raise loading.context.error(f"no timed events{cause}; check that work ran while the profiler was on")
+    runs = trace.runs
+    if len(runs):
+        runs = runs.filter(pl.col("dur_ns").is_between(0, 1 << 60), pl.col("start_ns").abs() < _LATEST_NS)
+        runs = runs.sort("start_ns", maintain_order=True)
+    memory = trace.memory
+    if len(memory):
+        memory = memory.filter(pl.col("start_ns") > 0).drop_nulls("bytes").sort("start_ns", maintain_order=True)
+    return replace(trace, spans=spans, device_events=work, runs=runs, memory=memory)
+
+
+def _valid(events: pl.DataFrame, warnings: ParseWarnings, *, is_work: bool) -> pl.DataFrame:
     if events.is_empty() or _are_all_valid(events):
         return events
     start, dur = pl.col("start_ns"), pl.col("dur_ns")

@@ -1,4 +1,4 @@
-"""The command line's grammar."""
+"""The grammar of each command."""
 
 import argparse
 import math
@@ -146,24 +146,40 @@ def util_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
-    if argv[:1] == ["util"]:
-        parser = util_parser()
-        args = parser.parse_args(argv[1:], argparse.Namespace(is_util=True))
-        if not args.filename and not args.folder:
-            parser.error("name traces with --filename or --folder")
-        return args
-    parser, is_diff = main_parser(), argv[:1] == ["diff"]
-    args = parser.parse_intermixed_args(argv[is_diff:], argparse.Namespace(is_util=False, words=argv))
+def parse_open(words: Sequence[str]) -> argparse.Namespace:
+    """Parse `proftui TRACE...`."""
+    parser = main_parser()
+    return _checked(parser, parser.parse_intermixed_args(words))
+
+
+def parse_diff(words: Sequence[str]) -> argparse.Namespace:
+    """Parse `proftui diff OLD NEW`, which stands for `proftui NEW --baseline OLD`."""
+    parser = main_parser()
+    args = parser.parse_intermixed_args(words)
+    traces = args.traces + args.input
+    if len(traces) != 2 or args.baseline:
+        parser.error("diff takes two traces, OLD and NEW")
+    args.baseline, *args.traces = traces
+    args.input = []
+    return _checked(parser, args)
+
+
+def parse_util(words: Sequence[str]) -> argparse.Namespace:
+    parser = util_parser()
+    args = parser.parse_args(words)
+    if not args.filename and not args.folder:
+        parser.error("name traces with --filename or --folder")
+    return args
+
+
+def _checked(parser: argparse.ArgumentParser, args: argparse.Namespace) -> argparse.Namespace:
+    """Fill in what one option implies for another, and refuse those that do not go together."""
     args.traces += args.input
     if args.output == "-":
-        args.output, args.format = None, args.format or "csv"
+        args.output = None
+        args.format = args.format or "csv"
     if args.what_if and not args.preset:
         args.view = args.view or "run"
-    if is_diff:
-        if len(args.traces) != 2 or args.baseline:
-            parser.error("diff takes two traces, OLD and NEW")
-        args.baseline = args.traces.pop(0)
     for is_wrong, message in (
         (not args.traces and not args.clear_cache and not args.completion, "name a trace"),
         (args.preset and (args.view or args.baseline), "-t, -n, -s and -r go without --view and --baseline"),

@@ -52,7 +52,7 @@ def browse(args: argparse.Namespace) -> int:
     if app.browser:  # the app's screen is gone, and these are worth keeping in sight
         dataset = app.browser.navigator.history[0].state.dataset
         console.warn(dataset.warnings)
-        console.note(*dataset.notes_on_groups())
+        console.note(*dataset.notes_on_options())
         query = app.browser.navigator.state.query
         if query.without("run"):  # a choice of runs alone is not worth recalling
             remember(app.session.history, str(query))

@@ -4,7 +4,8 @@ import argparse
 
 import shtab
 
-from proftui.cli.arguments import main_parser, util_parser
+from proftui.cli.arguments import main_parser
+from proftui.cli.commands import COMMANDS
 
 _PATHS = ("traces", "input", "baseline", "groups", "output", "runtime", "filename", "folder")
 # shtab offers either commands or files as the first word. Its bash script can be told to offer both.
@@ -23,8 +24,8 @@ def completion_script(shell: str) -> str:
         return str(shtab.complete(_with_paths(parser), shell))
     first_word = argparse.ArgumentParser("proftui", add_help=False)
     commands = first_word.add_subparsers()
-    for name, parser in (("diff", main_parser()), ("util", util_parser())):
-        commands.add_parser(name, parents=[_with_paths(parser)], add_help=False, help=name)
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, parents=[_with_paths(command.parser())], add_help=False, help=command.help)
     whole = argparse.ArgumentParser("proftui", parents=[first_word, _with_paths(main_parser())], add_help=False)
     return str(shtab.complete(whole, shell)) + _FILES_TOO
 

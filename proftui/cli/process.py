@@ -7,52 +7,43 @@ import resource
 import sys
 from functools import cache
 
-from proftui.cli import supervisor
 from proftui.errors import InputError
 from proftui.parsers.io.resources import default_jobs
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # glibc's malloc.h
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
-def prepare(jobs: int | None, has_screen: bool = False) -> None:
-    """Call before polars is imported."""
-    if limit := _memory_limit():
-        supervisor.supervise(limit, has_screen)
-    is_capped = bool(limit)
+def prepare(jobs: int | None) -> None:
+    """Tune the process for reading traces. Call this before polars is imported."""
+    if _is_memory_capped():
+        _spare_address_space()
     if jobs or "POLARS_MAX_THREADS" not in os.environ:
         os.environ["POLARS_MAX_THREADS"] = str(jobs or default_jobs())
-    _tune_allocators(is_capped)
     os.environ.setdefault("TEXTUAL_FPS", "1000")  # at its usual 60, a key may wait 17 ms to be drawn
     # Imports and parsing make many objects and few cycles, so the collector's usual pace is wasted.
     gc.set_threshold(200_000, 20, 20)
 
 
-def _memory_limit() -> str | None:
-    """Describe the `ulimit` on memory, if there is one. Refuse one that is too low to start under."""
-    found = None
+def _is_memory_capped() -> bool:
+    """Tell whether there is a `ulimit` on memory. Refuse one that is too low to start under."""
+    is_capped = False
     for limit, flag, least_mb in ((resource.RLIMIT_AS, "-v", 384), (resource.RLIMIT_DATA, "-d", 192)):
-        if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
-            found = f"`ulimit {flag}` allows {cap >> 20} MB"
-            if cap >> 20 < least_mb:
-                raise InputError(f"{found} of memory, and starting takes {least_mb}; raise it")
-    return found
+        cap, _ = resource.getrlimit(limit)
+        if cap == resource.RLIM_INFINITY:
+            continue
+        if cap >> 20 < least_mb:
+            raise InputError(
+                f"`ulimit {flag}` allows {cap >> 20} MB of memory, and starting takes {least_mb}; raise it"
+            )
+        is_capped = True
+    return is_capped
 
 
-def _tune_allocators(is_capped: bool) -> None:
-    """Loading frees and allocates blocks of megabytes all the time.
-
-    By default polars' jemalloc and glibc hand those back to the system, and a quarter of the load goes
-    in page faults. Under a `ulimit` it is the other way round: address space that is kept counts.
-    """
-    jemalloc = (
-        "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0" if is_capped else "oversize_threshold:0,dirty_decay_ms:10000"
-    )
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:1,{jemalloc}")
+def _spare_address_space() -> None:
+    """Make polars' jemalloc and glibc hand freed memory back at once: a `ulimit` counts what they keep for reuse."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,retain:false,dirty_decay_ms:0,muzzy_decay_ms:0")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
-        if not is_capped:
-            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-            mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 @cache

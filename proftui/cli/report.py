@@ -10,11 +10,11 @@ import polars as pl
 from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.datasets.open import Target, open_dataset
 from proftui.analysis.datasets.query_remarks import remark_on
-from proftui.analysis.datasets.trace import TraceDataset
-from proftui.analysis.query import Request, Selection
-from proftui.analysis.tables import Column, Display, Output, Table, TraceView, View
+from proftui.analysis.query import Request
+from proftui.analysis.tables import Column, Display, Output, Table, View
 from proftui.cli import console
 from proftui.cli.arguments import CANNOT_TELL, GATE_FAILED
+from proftui.cli.compat import perfstats
 from proftui.cli.options import options_of, request_of
 from proftui.errors import ChoiceError, UsageError
 from proftui.export import files, plain_text, text
@@ -44,24 +44,24 @@ def report(args: argparse.Namespace) -> int:
         console.tell(f"latest: {' against '.join(dataset.paths)}")
     warnings = list(dataset.warnings)
     console.warn(warnings)
-    console.note(*dataset.notes_on_groups())
+    console.note(*dataset.notes_on_options())
 
     inputs += dataset.paths
     if _wants_every_view(args):
-        outputs, notes = files.every_view(dataset, request, args.limit)
-        _write_files(outputs, _about(dataset, request, args, notes), args, inputs)
+        outputs, later_warnings = files.every_view(dataset, request, args.limit)
+        _write_files(outputs, _about(dataset, request, args, later_warnings), args, inputs)
         console.note(remark_on(dataset, request.query))
     else:
-        shown = _presets(dataset) if args.preset else dataset
+        shown = perfstats.with_its_views(dataset) if args.preset else dataset
         table = shown.table(args.preset or args.view or ("type" if _wants_figures(args) else "summary"), request)
-        notes = list(table.notes)
+        later_warnings = list(table.warnings)
         with suppress(BrokenPipeError):  # the gates hold under `| head` too
             _write(shown, table, args, inputs)
-    notes += [warning for warning in dataset.warnings if warning not in warnings]  # a rank may fail later
-    console.warn(notes)
+    later_warnings += [warning for warning in dataset.warnings if warning not in warnings]  # a rank may fail later
+    console.warn(later_warnings)
 
     status = 0 if args.fail_above is None else _gate(dataset, request, args)
-    return GATE_FAILED if args.strict and (warnings or notes) else status
+    return GATE_FAILED if args.strict and (warnings or later_warnings) else status
 
 
 def _wants_figures(args: argparse.Namespace) -> bool:
@@ -83,17 +83,9 @@ def _format(args: argparse.Namespace) -> str:
         raise UsageError(f"{error}, or give --format") from None
 
 
-def _about(dataset: Dataset, request: Request, args: argparse.Namespace, notes: Sequence[str]) -> files.About:
+def _about(dataset: Dataset, request: Request, args: argparse.Namespace, warnings: Sequence[str]) -> files.About:
     command = shell_line(["proftui", *args.words])
-    return files.About(dataset.paths, str(request.query), command, [*dataset.warnings, *notes])
-
-
-def _presets(dataset: Dataset) -> Dataset:
-    from proftui.analysis.views.perfstats import PRESETS
-
-    if not dataset.profile:
-        raise UsageError("-t, -n, -s and -r take one trace; for a job use --view")
-    return TraceDataset(dataset.profile, views=PRESETS)
+    return files.About(dataset.paths, str(request.query), command, [*dataset.warnings, *warnings])
 
 
 def _write_files(outputs: Sequence[Output], about: files.About, args: argparse.Namespace, inputs: list[str]) -> None:
@@ -106,16 +98,14 @@ def _write_files(outputs: Sequence[Output], about: files.About, args: argparse.N
 def _write(dataset: Dataset, table: Table, args: argparse.Namespace, inputs: list[str]) -> None:
     output = _chosen(table, args)
     console.note(remark_on(dataset, table.request.query, is_empty=not len(table)))
-    profile = dataset.part_for(table.view.name, table.request.query).profile
-    if profile and isinstance(table.view, TraceView):
-        console.note(table.view.hint(Selection(profile, table.request)))
+    console.note(dataset.part_for(table.view.name, table.request.query).note(table))
     if args.format in BINARY_FORMATS:
-        _write_files([output], _about(dataset, table.request, args, table.notes), args, inputs)
+        _write_files([output], _about(dataset, table.request, args, table.warnings), args, inputs)
         return
     if args.format == "table":
         pieces = _lines(dataset, table, output, args)
     elif args.format == "csv" and args.preset and args.output:
-        pieces = text.perfstats_csv(output.frame, header=not args.data_only)
+        pieces = perfstats.as_csv(output.frame, header=not args.data_only)
     else:
         pieces = text.pieces(output, args.format, header=not args.data_only)
     if args.output:
@@ -137,7 +127,7 @@ def _lines(dataset: Dataset, table: Table, output: Output, args: argparse.Namesp
     room = None if args.output else console.columns()
     if table.view.display is Display.SUMMARY and not args.columns:
         overview = dataset.overview(table.request)
-        lines = plain_text.first_screen(dataset.title, dataset.facts, overview, output.frame, room)
+        lines = plain_text.first_screen(dataset, overview, output.frame, room)
         return (line + "\n" for line in lines)
     label = None if args.data_only else _label_of_total(dataset, table, len(output.frame))
     ranking = () if args.columns else _ranking(table)

@@ -15,10 +15,17 @@ def command_for(dataset: Dataset, view: str, request: Request, groups_file: str 
     words = ["proftui", *paths, *dataset.options.flags, "--view", view]
     if query := str(Query(tuple(tuple(map(_without_nul, part)) for part in request.query.parts))):
         words += [f"--query={query}"] if query.startswith("-") else ["-q", query]
-    words += ["--measure", request.measure] if request.measure and request.measure != dataset.measures[0] else []
-    words += ["--sort", request.sort] if request.sort else []
-    words += ["--what-if", f"{request.what_if:g}"] if request.what_if else []
-    return shell_line(words + ["--reverse"] * request.reverse + (["--groups", groups_file] if groups_file else []))
+    if request.measure and request.measure != dataset.measures[0]:
+        words += ["--measure", request.measure]
+    if request.sort:
+        words += ["--sort", request.sort]
+    if request.what_if:
+        words += ["--what-if", f"{request.what_if:g}"]
+    if request.reverse:
+        words.append("--reverse")
+    if groups_file:
+        words += ["--groups", groups_file]
+    return shell_line(words)
 
 
 def shell_line(words: Sequence[str]) -> str:

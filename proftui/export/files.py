@@ -6,7 +6,9 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
+from weakref import WeakSet
 
 import polars as pl
 
@@ -23,6 +25,7 @@ from proftui.parsers.discovery import is_recording
 from proftui.parsers.io.cancellation import checkpoint
 
 _unfinished: dict[Path, str] = {}
+_scratch_folders: "WeakSet[TemporaryDirectory[str]]" = WeakSet()
 
 
 class About(NamedTuple):
@@ -39,23 +42,23 @@ class About(NamedTuple):
         facts = [(item, safe(text)) for item, text in (*facts, ("proftui", __version__))]
         warnings = pl.DataFrame({"warning": [text.encode(errors="replace").decode() for text in self.warnings]})
         about = Output(View("about", ""), pl.DataFrame(facts, ["item", "value"], orient="row"))
-        return [Output(View("warnings", ""), warnings)] * len(warnings[:1]) + [about]
+        return [Output(View("warnings", ""), warnings), about] if len(warnings) else [about]
 
 
 def every_view(dataset: Dataset, request: Request, limit: int | None = None) -> tuple[list[Output], list[str]]:
-    """Return each view's rows, and their notes. The order is the request's only in views that have its column."""
+    """Return each view's rows, and their warnings. The order is the request's only in views that have its column."""
     first = THREAD.name if dataset.profile and dataset.profile.trace.metadata.reports_by_track else None
     outputs: list[Output] = []
-    notes: list[str] = []
+    warnings: list[str] = []
     for name in sorted(dataset.available_views(request.query), key=lambda name: name != first):
         table = dataset.table(name, Request(request.query, request.measure))
         if request.sort in table.columns:
             table = dataset.table(name, request)
         outputs.append(table.output(limit))
-        notes += table.notes
+        warnings += table.warnings
     if request.sort and not any(request.sort in output.frame.columns for output in outputs):
         raise UsageError(f"no view has a column {request.sort!r} to sort by")
-    return outputs, list(dict.fromkeys(notes))
+    return outputs, list(dict.fromkeys(warnings))
 
 
 def destinations(path: str, format: str, views: Sequence[str]) -> list[str]:
@@ -84,7 +87,9 @@ def write(file: IO[bytes], format: str, outputs: Sequence[Output], about: About 
     if format == "xlsx":
         from proftui.export.workbook import write_workbook
 
-        write_workbook(file, [*outputs, *(about.sheets if about else ())])
+        with (scratch := TemporaryDirectory(prefix="proftui-", ignore_cleanup_errors=True)):
+            _scratch_folders.add(scratch)
+            write_workbook(file, [*outputs, *(about.sheets if about else ())], scratch.name)
     elif format == "parquet":
         buffer = io.BytesIO()  # polars would report a full disk as an error of its own
         outputs[0].frame.write_parquet(buffer)
@@ -120,7 +125,9 @@ def refuse_to_replace(path: str, inputs: Sequence[str]) -> None:
 
 
 def discard_unfinished() -> list[str]:
-    """For a process that exits while another thread still writes. Returns the paths left unwritten."""
+    """Remove what another thread is still writing, as the process exits. Return the paths left unwritten."""
+    for folder in list(_scratch_folders):
+        folder.cleanup()
     unfinished = dict(_unfinished)
     for partial in unfinished:
         partial.unlink(missing_ok=True)

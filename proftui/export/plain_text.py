@@ -5,16 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.tables import Display, Output
-from proftui.analysis.views.overview import Overview
-from proftui.export.cells import Cells, cell
-from proftui.formatting import format_duration, format_percent, pad, safe, shorten, width
+from proftui.analysis.views.overview import Breakdown, Overview
+from proftui.analysis.views.summary import CONTEXT, FINDING, describe_stake
+from proftui.export.cells import cell, widest_cell
+from proftui.formatting import capitalized, format_duration, format_percent, pad, safe, shorten, width
 from proftui.parsers.model.polars_utils import has_values
 
 _GAP = "  "
 _BATCH_ROWS = 50_000
 _TEXT_ROOM = 22
 _NAME_BONUS = 10
+_INDENT = " " * 5
+_RANKED = 8
+_LONGEST_RANKED_NAME = 50
 
 
 def aligned(
@@ -35,34 +40,40 @@ def aligned(
         frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
     if ranking and len(frame):
         frame = frame.select(c for c in frame if has_values(c) or c.name == ranking[0])
-    cells = {column.name: Cells(view.column(column.name), column) for column in frame}
-    texts = [name for name in cells if cells[name].is_text]
-    ranked = [name for name in dict.fromkeys((*ranking, *cells)) if name in cells]
+    columns = {name: view.column(name) for name in frame.columns}
+    texts = [name for name in columns if not frame[name].dtype.is_numeric()]
+    ranked = [name for name in dict.fromkeys((*ranking, *columns)) if name in columns]
     footer = {}
-    if header and label and any(name in totals for name in cells):
-        footer = {name: cell(view.column(name), totals.get(name)) for name in cells}
+    if header and label and any(name in totals for name in columns):
+        footer = {name: cell(column, totals.get(name)) for name, column in columns.items()}
         footer |= dict.fromkeys([name for name in ranked if name not in totals][:1], label)
-    widths = {name: max(len(name) * header, width(footer.get(name, "")), cells[name].width) for name in ranked}
+    widths = {
+        name: max(len(name) if header else 0, width(footer.get(name, "")), widest_cell(columns[name], frame[name]))
+        for name in ranked
+    }
     if max_width:
-        repeats = {"name", "op_type"} <= cells.keys() and frame["name"].equals(frame["op_type"])
+        repeats = {"name", "op_type"} <= columns.keys() and frame["name"].equals(frame["op_type"])
         if ranking and repeats and _span(widths) > max_width:
             del widths["op_type"]  # PyTorch names an operator after its type
         widths = _fitted(widths, texts, max_width, may_drop=bool(ranking))
-    shown = [name for name in cells if name in widths]
+    shown = [name for name in columns if name in widths]
+
+    def fit(name: str, text: str) -> str:
+        return pad(shorten(text, widths[name], "..."), widths[name], right=name not in texts)
 
     def line(row: Mapping[str, str]) -> str:
-        fitted = (pad(shorten(row[n], widths[n], "..."), widths[n], right=n not in texts) for n in shown)
-        return _GAP.join(fitted).rstrip() + "\n"
+        return _GAP.join(fit(name, row[name]) for name in shown).rstrip() + "\n"
 
     rule = line({name: "-" * size for name, size in widths.items()})
     if header:
         yield from (line({name: name for name in shown}), rule)
-    lines = pl.concat_str([cells[name].fitted(widths[name]) for name in shown], separator=_GAP).str.strip_chars_end(" ")
     for batch in frame.iter_slices(_BATCH_ROWS):
-        yield batch.select(lines).write_csv(include_header=False, quote_style="never")
+        cells = [[fit(name, cell(columns[name], value)) for value in batch[name].to_list()] for name in shown]
+        yield "".join(_GAP.join(row).rstrip(" ") + "\n" for row in zip(*cells, strict=True))
     if footer:
         yield from (rule, line(footer))
-    if header and max_width and (hidden := [name for name in cells if name not in widths]):
+    hidden = [name for name in columns if name not in widths]
+    if header and max_width and hidden:
         yield textwrap.fill(f"(more with --columns: {', '.join(hidden)})", max_width) + "\n"
 
 
@@ -73,9 +84,10 @@ def _span(widths: Mapping[str, int]) -> int:
 def _fitted(widths: Mapping[str, int], texts: Sequence[str], max_width: int, *, may_drop: bool) -> dict[str, int]:
     """The columns that fit, taken in order. Text is cut only so far: past that, a wrapped line is the lesser harm."""
     first, *others = widths
+    bonus = {first: _NAME_BONUS}
 
     def capped(names: Sequence[str], cap: int) -> dict[str, int]:
-        return {n: min(widths[n], cap + _NAME_BONUS * (n == first)) if n in texts else widths[n] for n in names}
+        return {name: min(widths[name], cap + bonus.get(name, 0)) if name in texts else widths[name] for name in names}
 
     kept = [first]
     for name in others:
@@ -85,11 +97,9 @@ def _fitted(widths: Mapping[str, int], texts: Sequence[str], max_width: int, *, 
     return capped(kept, next(caps, _TEXT_ROOM))
 
 
-def first_screen(
-    title: str, facts: list[str], overview: Overview, findings: pl.DataFrame, max_width: int | None
-) -> Iterator[str]:
-    """The summary as plain text."""
-    heading = [f"{title}: {', '.join(facts)}"]
+def first_screen(dataset: Dataset, overview: Overview, findings: pl.DataFrame, max_width: int | None) -> Iterator[str]:
+    """Write the summary as plain text."""
+    heading = [f"{dataset.title}: {', '.join(dataset.facts)}"]
     if split := overview.split:
         parts = (f"{part.name} {format_percent(part.percent, 100)}" for part in split.parts)
         heading.append(f"{split.title}: {', '.join(parts)}")
@@ -98,20 +108,29 @@ def first_screen(
     heading += [f"{title}: {text}" for title, text in overview.remarks]
     for text in heading:
         yield from _wrapped(text, max_width, "", "  ")
-    for top in (top for top in overview.rankings if top.parts):
-        yield from ("", top.title)
-        parts_shown = top.parts[:8]
-        names = [shorten(safe(part.name), 50, "...") for part in parts_shown]
-        for name, part in zip(names, parts_shown, strict=True):
-            sign = "+" * top.is_change
-            time = sign * (part.time_ns > 0) + format_duration(part.time_ns)
-            yield f"  {pad(name, max(map(width, names)))}  {time:>10}  {part.percent:{sign}5.1f}%"
-    yield from ("", "Findings")
-    for number, row in enumerate(findings.iter_rows(named=True), 1):
-        stake = f" At stake: {format_duration(1000 * row['stake_us'])}." if row["stake_us"] else ""
-        yield from _wrapped(f"{row['finding']}{stake}", max_width, f"{number:>3}. ", "     ")
-        for text in filter(None, (row["evidence"], row["advice"])):
-            yield from _wrapped(text, max_width, "     ", "     ")
+    for ranking in overview.rankings:
+        if ranking.parts:
+            yield from ("", ranking.title, *_ranking(ranking))
+
+    for kind, title in ((FINDING, "Findings"), (CONTEXT, "Context")):
+        for number, row in enumerate(findings.filter(kind=kind).iter_rows(named=True), 1):
+            if number == 1:
+                yield from ("", title)
+            stake = describe_stake(row, is_loss=dataset.has_baseline)
+            headline = f"{row['finding']} {capitalized(stake)}." if stake else row["finding"]
+            yield from _wrapped(headline, max_width, f"{number:>3}. " if kind == FINDING else "   - ", _INDENT)
+            source = row["source"] and f"Source: {row['source']}"
+            for text in filter(None, (row["evidence"], source, row["advice"])):
+                yield from _wrapped(text, max_width, _INDENT, _INDENT)
+
+
+def _ranking(ranking: Breakdown) -> Iterator[str]:
+    parts = ranking.parts[:_RANKED]
+    names = [shorten(safe(part.name), _LONGEST_RANKED_NAME, "...") for part in parts]
+    sign = "+" if ranking.is_change else ""
+    for name, part in zip(names, parts, strict=True):
+        time = (sign if part.time_ns > 0 else "") + format_duration(part.time_ns)
+        yield f"  {pad(name, max(map(width, names)))}  {time:>10}  {part.percent:{sign}5.1f}%"
 
 
 def _wrapped(text: str, max_width: int | None, first: str, indent: str) -> list[str]:

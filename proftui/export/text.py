@@ -1,6 +1,5 @@
 """CSV, TSV, JSON and Markdown. Each writer yields pieces, so that millions of rows need little memory."""
 
-import io
 import re
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +15,7 @@ _MARKDOWN = re.compile(r"[\\|`*\[\]<>&~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r"]
 
 
-def _neutralised(frame: pl.DataFrame, separator: str) -> Iterator[pl.DataFrame]:
+def neutralised(frame: pl.DataFrame, separator: str) -> Iterator[pl.DataFrame]:
     """Batches in which controls are spelled out, and text that a spreadsheet would run has a leading apostrophe."""
     controls = _CONTROLS + (["\t", "\n", "\r"] if separator == "\t" else ["\r"])
     text = _TEXT.str.replace(r"^\s*[=+\-@]", "'$0").str.replace_many(controls, [safe(c) for c in controls])
@@ -26,19 +25,8 @@ def _neutralised(frame: pl.DataFrame, separator: str) -> Iterator[pl.DataFrame]:
 def delimited(frame: pl.DataFrame, separator: str, *, header: bool) -> Iterator[str]:
     if header:
         yield separator.join(frame.columns) + "\n"
-    for batch in _neutralised(frame, separator):
+    for batch in neutralised(frame, separator):
         yield batch.write_csv(include_header=False, separator=separator)
-
-
-def perfstats_csv(frame: pl.DataFrame, *, header: bool) -> Iterator[str]:
-    """By Python's slower writer, as perfstats does it: CRLF, and 1e-05 where polars writes 0.00001."""
-    import csv
-
-    if header:
-        yield ",".join(frame.columns) + "\r\n"
-    for batch in _neutralised(frame, ","):
-        csv.writer(lines := io.StringIO()).writerows(batch.iter_rows())
-        yield lines.getvalue()
 
 
 def json_rows(frame: pl.DataFrame) -> Iterator[str]:

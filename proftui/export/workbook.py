@@ -9,25 +9,25 @@ from xlsxwriter.exceptions import FileCreateError
 
 from proftui.analysis.tables import Output, Unit, View
 from proftui.parsers.io.cancellation import checkpoint
-from proftui.parsers.io.scratch import Scratch
 
 ROW_LIMIT = 1_048_576
 _CELL_LIMIT = 32_767
 _WIDEST = 70
 
 
-def write_workbook(file: IO[bytes], sheets: Sequence[Output]) -> None:
-    with Scratch() as scratch:  # the app may quit meanwhile, and then no `finally` of this thread runs
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch.folder, "nan_inf_to_errors": True})
-        if sum(len(sheet.frame) for sheet in sheets) > ROW_LIMIT:  # smaller files stay readable by older programs
-            book.use_zip64()
-        for view, frame in sheets:
-            for part, start in enumerate(range(0, max(len(frame), 1), ROW_LIMIT - 1), 1):
-                _write_sheet(book, view.name + f" ({part})" * (part > 1), view, frame.slice(start, ROW_LIMIT - 1))
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
+def write_workbook(file: IO[bytes], sheets: Sequence[Output], scratch_folder: str) -> None:
+    """Write a sheet for each view, and more where one is too long. The rows pass through files in the folder."""
+    book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch_folder, "nan_inf_to_errors": True})
+    if sum(len(sheet.frame) for sheet in sheets) > ROW_LIMIT:  # smaller files stay readable by older programs
+        book.use_zip64()
+    for view, frame in sheets:
+        for part, start in enumerate(range(0, max(len(frame), 1), ROW_LIMIT - 1), 1):
+            name = view.name if part == 1 else f"{view.name} ({part})"
+            _write_sheet(book, name, view, frame.slice(start, ROW_LIMIT - 1))
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None
 
 
 def _write_sheet(book: Any, name: str, view: View, frame: pl.DataFrame) -> None:
@@ -60,4 +60,5 @@ def _number_format(view: View, values: pl.Series) -> str:
         return "0"
     if values.dtype.is_integer():
         return "#,##0"
-    return "#,##0." + "0" * column.file_decimals + "####" * column.is_rate
+    optional_decimals = "####" if column.is_rate else ""
+    return "#,##0." + "0" * column.file_decimals + optional_decimals

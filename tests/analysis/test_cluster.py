@@ -12,8 +12,8 @@ import pytest
 
 from proftui import InputError
 from proftui.analysis.datasets.job import executors
-from tests.analysis.test_job import slow, write_job
 from tests.conftest import load
+from tests.support.jobs import slow, write_job
 
 distributed = pytest.importorskip("distributed")
 

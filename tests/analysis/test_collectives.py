@@ -8,9 +8,9 @@ import pytest
 from proftui import InputError
 from proftui.analysis.query import Query, Request, parse_query
 from proftui.analysis.views.details import of_kernels
-from tests.analysis.test_job import ALL_REDUCE, GEMM, rank_trace, slow, verdict, write_job, write_ranks
 from tests.conftest import CASES, SAMPLES, load
 from tests.support.builder import Kineto
+from tests.support.jobs import ALL_REDUCE, GEMM, rank_trace, slow, verdict, write_job, write_ranks
 
 GROUPS, GLOO = CASES / "process-groups", SAMPLES / "torch213-gloo-rank-3-slow"
 
@@ -76,7 +76,7 @@ def numbered_and_skewed(rank, number, event):
 )
 def test_a_wait_is_followed_back_to_where_it_began(tmp_path, change):
     found = verdict(rewritten(GROUPS, tmp_path, change))
-    assert (found["finding"], found["stake_us"]) == ("Rank 3 is the straggler.", 2400)
+    assert (found["finding"], found["stake_us"]) == ("Rank 3 is the straggler.", 600)
     assert "aten::mm takes 600.0 us more device time a run" in found["evidence"]
 
 
@@ -115,7 +115,7 @@ def gloo_buckets(folder, delay):
 
 
 def test_one_delay_that_holds_up_two_buckets_counts_once(tmp_path):
-    assert load(gloo_buckets(tmp_path, 4000)).view("summary").row(0, named=True)["stake_us"] == 5 * 4000
+    assert load(gloo_buckets(tmp_path, 4000)).view("summary").row(0, named=True)["stake_us"] == 4000
 
 
 def test_a_what_if_shortens_the_wait_for_collectives_on_other_threads(tmp_path, cli):
@@ -123,11 +123,11 @@ def test_a_what_if_shortens_the_wait_for_collectives_on_other_threads(tmp_path, 
     for measure in ("self", "total"):
         runs = load(path).view("run", "t=gloo:all_reduce", measure, what_if=float("inf"))
         assert runs["predicted_us"].to_list() == [2500] * 5
-    assert "A run: communication 64%, operators 36%" in cli(path).out
+    assert "A step: communication 64%, operators 36%" in cli(path).out
 
 
-def test_gloo_is_in_the_group_of_communication(tmp_path):
-    assert load(gloo_buckets(tmp_path, 0)).view("group", "g=nccl")["total_us"].to_list() == [2 * 5 * 2 * 500]
+def test_gloo_has_a_group_of_its_own(tmp_path):
+    assert load(gloo_buckets(tmp_path, 0)).view("group", "g=gloo")["total_us"].to_list() == [2 * 5 * 2 * 500]
 
 
 def test_the_long_stage_of_a_pipeline_on_cpus_is_named(tmp_path):

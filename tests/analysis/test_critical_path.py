@@ -1,7 +1,6 @@
 """The path adds up to the run, and its replay behaves, on random traces and against the plain specification."""
 
 import math
-import sys
 from itertools import pairwise
 from random import Random
 
@@ -9,47 +8,17 @@ import polars as pl
 import pytest
 
 import proftui
+from proftui.analysis.query import Request
 from tests.conftest import CASES, CONSTRUCTED, SHARED, load, needs_corpus
-from tests.support import random_traces, reference
-from tests.support.builder import PID, Kineto, Ort
-
-
-def simulated(random, drains=False):
-    """A host that launches to three streams and sometimes waits, as a real program would."""
-    trace, now, free = Kineto(), 10, dict.fromkeys((7, 8, 9), 0)
-    for step in range(random.randint(2, 4)):
-        began, now = now, now + 1
-        for _ in range(random.randint(3, 25)):
-            now += random.choice([1, 2, 5, 60])
-            if (choice := random.random()) < 0.75:
-                stream, length = random.choice([7, 7, 7, 8, 9]), random.choice([2, 9, 40, 130])
-                length += random.randrange(1, 999) / 1000  # either of two streams that end together may be followed
-                start = max(free[stream] + 1, now + random.choice([4, 6]))
-                if choice < 0.1:
-                    trace.call("cudaStreamWaitEvent", now - 0.5, 0.3)
-                    start = max(start, *(end + 1 for end in free.values()))
-                tid, name = random.choice([(PID, "aten::mm"), (PID, "aten::add"), (PID + 1, reference.BACKWARD)])
-                kernel = random.choice(["gemm", "relu", "ncclKernel_AllReduce"])
-                trace.op(name, now, 5, tid=tid).kernel(kernel, start, length, now + 1, tid=tid, stream=stream)
-                now, free[stream] = now + 5, start + length
-            elif choice < 0.85:
-                end = max(now, *free.values()) + 2
-                trace.call("cudaDeviceSynchronize", now, end - now)
-                now = end
-            else:
-                trace.annotation("load", now, 30)
-                now += 30
-        if drains:
-            trace.call("cudaDeviceSynchronize", now, (end := max(now, *free.values()) + 2) - now)
-            now = end
-        trace.step(step, began, now + 1 - began)
-        now += random.choice([1, 20])
-    return trace
+from tests.support import path_reference, random_traces
+from tests.support.builder import Kineto, Ort
+from tests.support.random_traces import simulated
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_parts_of_any_trace_sum_to_each_run(tmp_path, seed):
-    report = load(random_traces.random_trace(Random(seed)).write(tmp_path / "trace.json"), runs="none")
+    trace = random_traces.random_trace(Random(seed))
+    report = load(trace.write(tmp_path / "trace.json"), runs=None if trace.runs else "none")
     if "run" not in report.views:
         assert report.view("critical")["total_us"].sum() == report._dataset.profile.end_ns / 1000
         return
@@ -76,18 +45,44 @@ def test_faster_never_predicts_longer_and_one_changes_nothing(tmp_path, seed, dr
             assert (faster <= slower + 0.001).all() if drains else faster.sum() <= slower.sum() + 0.01, query
 
 
-@needs_corpus
 @pytest.mark.parametrize("seed", range(15))
-def test_the_path_equals_its_specification(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.syspath_prepend(SHARED)
-    import critical_path_reference as specification
-
-    path = simulated(Random(seed)).write(tmp_path / "trace.json")
-    model, report = specification.Model(specification.load(path)), load(path)
-    for run in range(len(model.windows)):
+def test_the_path_equals_its_specification(tmp_path, seed):
+    trace = simulated(Random(seed))
+    specified = path_reference.Path(trace)
+    report = load(trace.write(tmp_path / "trace.json"))
+    for run in range(len(specified.steps)):
         found = report.view("critical", f"run={run}").group_by("kind").agg(pl.sum("total_us"))
-        assert dict(found.rows()) == pytest.approx(specification.by_kind(model.walk(run)[0]))
+        assert dict(found.rows()) == pytest.approx(specified.time_by_kind(run))
+
+
+def assert_that_the_bar_is_the_path_by_cause(report):
+    bar = {part.name: part.time_ns / 1000 for part in report._dataset.overview(Request()).split.parts}
+    rows = report.view("summary").filter(id="bottleneck")
+    reviewed = rows["query"][0] if len(rows) else "run=warm" if "run" in report.views else ""
+    path = report.view("critical", reviewed or "").group_by("cause").agg(pl.sum("total_us"))
+    visible = path.filter(pl.col("total_us") > 0.0005 * pl.sum("total_us"))
+    assert bar == pytest.approx(dict(visible.rows()))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_summarys_bar_is_the_path_by_cause(tmp_path, seed):
+    for trace in (simulated(Random(seed)), random_traces.random_trace(Random(seed))):
+        assert_that_the_bar_is_the_path_by_cause(load(trace.write(tmp_path / "trace.json")))
+
+
+@needs_corpus
+@pytest.mark.parametrize("folder", ["traces", "workloads", "clinic"])
+def test_the_summarys_bar_is_the_path_by_cause_in_public_traces(folder):
+    checked = 0
+    for path in sorted((SHARED / folder).rglob("*.json*")):
+        try:
+            report = load(path)
+        except proftui.InputError:  # the folders hold lists and damaged files too
+            continue
+        if "critical" in report.views:
+            assert_that_the_bar_is_the_path_by_cause(report)
+            checked += 1
+    assert checked >= 10
 
 
 TIMED = [*CONSTRUCTED.glob("*.json"), *CASES.glob("*.json"), *CASES.glob("*.sqlite"), *CONSTRUCTED.glob("*trace.csv")]

@@ -6,39 +6,7 @@ from proftui import UsageError
 from proftui.analysis.query.request import Request
 from tests.conftest import load
 from tests.support.builder import Kineto
-
-GEMM, ALL_REDUCE = "ampere_fp16_s16816gemm_fp16_128x128_tn", "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
-STEPS = 12
-
-
-def rank_trace(rank, size, compute, *, delay=lambda rank, step: 0, skew=0, lacks=(), steps=STEPS):
-    """In each step a rank idles for `delay`, computes for `compute`, and all-reduces until the last has arrived."""
-    trace, start, jitter = Kineto(rank, size), skew, Random(0)
-    for step in range(steps):
-        begins = start + 10 + delay(rank, step)
-        arrives = begins + compute(rank, step)
-        ends = start + 10 + max(delay(r, step) + compute(r, step) for r in range(size)) + 200
-        trace.step(step, start, ends - start).op("aten::mm", begins - 5, 4)
-        trace.kernel(GEMM, begins, arrives - begins, begins - 4)
-        if step not in lacks:
-            trace.op("record_param_comms", begins + 1, 4).kernel(ALL_REDUCE, arrives, ends - arrives, begins + 2)
-        start = ends + jitter.randint(1, 3000)
-    return trace
-
-
-def write_job(folder, size, compute, quirks=None, **options):
-    """`quirks` holds further options for single ranks."""
-    for rank in range(size):
-        rank_trace(rank, size, compute, **options, **(quirks or {}).get(rank, {})).write(folder / f"rank-{rank}.json")
-    return folder
-
-
-def slow(*ranks):
-    return lambda rank, step: 8000 if rank in ranks else 5000
-
-
-def verdict(folder):
-    return load(folder).view("summary").row(0, named=True)
+from tests.support.jobs import GEMM, STEPS, rank_trace, slow, verdict, write_job, write_ranks
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +97,7 @@ def test_missing_and_unreadable_ranks_are_warnings(tmp_path):
 def test_the_straggler_is_named_with_its_evidence(tmp_path, quirks):
     found = verdict(write_job(tmp_path, 3, slow(1), quirks))
     recorded = STEPS - len(quirks.get(1, {}).get("lacks", ()))
-    assert found["finding"] == "Rank 1 is the straggler." and found["stake_us"] == 36_000
+    assert found["finding"] == "Rank 1 is the straggler." and found["stake_us"] == 3000
     assert "96,000 us of compute against 60,000" in found["evidence"]
     assert (
         f"late to {recorded} of {recorded} paired collectives, where the others wait {3 * recorded}.0 ms"
@@ -146,7 +114,7 @@ def test_one_straggler_among_many_ranks(tmp_path):
 
 def test_a_straggler_whose_host_is_late(tmp_path):
     found = verdict(write_job(tmp_path, 3, slow(), delay=lambda rank, step: 2000 * (rank == 2)))
-    assert found["finding"] == "Rank 2 is the straggler." and "critical path" in found["advice"]
+    assert found["finding"] == "Rank 2 is the straggler." and "its summary says why" in found["advice"]
     assert "Meanwhile it is in code outside any operator" in found["evidence"]
 
 
@@ -174,10 +142,10 @@ def test_more_compute_that_holds_nobody_up_is_only_suspect(tmp_path):
 
 
 def test_waiting_is_not_also_reported_as_exposed_communication(job, tmp_path):
-    assert [sentence.split()[1] for sentence in job.view("summary")["finding"]] == ["2", "GPUs"]
+    assert job.view("summary")["id"].to_list() == ["straggler", "idle-gpus"]
     even = load(write_job(tmp_path, 2, lambda rank, step: 500))
     row = even.view("summary").row(1, named=True)
-    assert even.view(row["view"], row["query"])["total_us"].item() == 2 * row["stake_us"] == 2 * STEPS * 200
+    assert even.view(row["view"], row["query"])["total_us"].item() == 2 * STEPS * row["stake_us"] == 2 * STEPS * 200
 
 
 def test_the_finding_on_communication_follows_renamed_groups(tmp_path):
@@ -186,17 +154,6 @@ def test_the_finding_on_communication_follows_renamed_groups(tmp_path):
     report = load(write_job(tmp_path / "job", 2, lambda rank, step: 500), groups=tmp_path / "groups.toml")
     (finding,) = (row for row in report.view("summary").to_dicts() if "communication" in row["finding"])
     assert report.view("kernel", finding["query"])["group"].to_list() == ["allreduce"]
-
-
-def write_ranks(folder, *work):
-    folder.mkdir()
-    for rank, (name, dur, more) in enumerate(work):
-        trace = Kineto(rank, len(work))
-        for step in range(3):
-            trace.step(step, 1000 * step, 900).op("aten::mm", 1000 * step + 1, 20)
-            trace.kernel(name, 1000 * step + 30, dur, 1000 * step + 5, **more)
-        trace.write(folder / f"rank-{rank}.json")
-    return folder
 
 
 def test_a_jobs_copies_have_the_rate_of_all_ranks(tmp_path):

@@ -29,9 +29,9 @@ from proftui.analysis.tables.table import Output
 from proftui.analysis.tables.view import View
 from proftui.errors import InputError
 from proftui.export import files, text, workbook
-from proftui.export.cells import Cells, cell
+from proftui.export.cells import cell, widest_cell
 from proftui.export.command import command_for
-from proftui.formatting import pad, shorten, width
+from proftui.formatting import width
 from proftui.parsers.discovery import is_recording
 from tests.conftest import CONSTRUCTED, SAMPLES, load
 from tests.support.builder import Kineto, Ort
@@ -314,15 +314,11 @@ def test_an_export_beside_the_traces_is_not_taken_for_one(cli, out, name, view):
     st.lists(st.integers(-(10**14), 10**14).map(lambda ns: ns / 1000) | st.sampled_from([None, 999.9999, math.inf]))
     | st.lists(st.integers(-(10**17), 10**17) | st.none())
     | st.lists(st.text("ab \x1b界", max_size=30) | st.none()),
-    st.integers(4, 30),
 )
-def test_a_column_is_written_as_its_cells_would_be_one_by_one(values, room):
-    column, series = time_column("x"), pl.Series("x", [*values, *[1] * all(value is None for value in values)])
-    cells, expected = Cells(column, series), [cell(column, value) for value in series]
-    assert cells.width == max(map(width, expected))
-    room = room if cells.is_text else cells.width
-    found = series.to_frame().select(cells.fitted(room)).to_series().to_list()
-    assert found == [pad(shorten(text, room, "..."), room, right=not cells.is_text) for text in expected]
+def test_a_column_is_as_wide_as_its_widest_cell(values):
+    column = time_column("x")
+    series = pl.Series("x", values)
+    assert widest_cell(column, series) == max((width(cell(column, value)) for value in series), default=0)
 
 
 def test_a_workbook_says_where_its_figures_came_from(cli, out):

@@ -26,23 +26,21 @@ def opened(beginning, baseline=None):
     return load(path_of(beginning), baseline=baseline and path_of(baseline), cache=False)
 
 
-def sentences(beginning):
-    return opened(beginning).view("summary")["finding"].to_list()
+def ids(beginning):
+    return opened(beginning).view("summary")["id"].to_list()
 
 
 def test_sglang_waits_behind_unrecorded_work_and_lists_its_graphs_kernels():
     report = opened("tracelens-sglang")
-    assert (
-        sentences("tracelens-sglang")[0]
-        == "For 98% of a run, queued work waits behind something that this trace lacks."
-    )
+    first = report.view("summary").row(0, named=True)
+    assert first["id"] == "unexplained-delay" and "98% of a step" in first["finding"]
     assert round(report.view("gap")["total_us"][0]) == 463_295
     kernels = report.view("kernel", "t=hipGraphLaunch")
     assert kernels["count"].sum() == 544 and len(kernels) > 5
 
 
 def test_resnet_waits_for_its_data_loader():
-    assert any("DataLoader" in sentence for sentence in sentences("tbplugin-resnet50")[:2])
+    assert "data-loading" in ids("tbplugin-resnet50")[:2]
     report = opened("tbplugin-resnet50")
     assert report.view("gap")["total_us"].sum() == report.view("gpu")["idle_us"].item() == 392_919
 
@@ -50,13 +48,13 @@ def test_resnet_waits_for_its_data_loader():
 def test_bert_is_launch_bound():
     report = opened("tracelens-bert")
     first = report.view("summary").row(0, named=True)
-    assert first["finding"] == "The GPU idles for 93% of a run, waiting for the host to launch work."
+    assert first["id"] == "launch-overhead" and "idles for 93% of a step" in first["finding"]
     tflops = report.view("node", "t=aten::addmm;s=141x512;s=512x30522")["tflops"].item()
     assert tflops == pytest.approx(106.86, abs=0.005)
 
 
 def test_the_compiled_model_is_not_idle():
-    assert not any("idle" in sentence for sentence in sentences("tracelens-torch-compile"))
+    assert "launch-overhead" not in ids("tracelens-torch-compile")
     node = opened("tracelens-torch-compile").view("node", 't=aten::mm;s="[[32768,2048],[2048,8192],[32768,8192]]"')
     assert node["tflops"].item() == pytest.approx(587, abs=1)
 
@@ -68,7 +66,7 @@ def test_communication_that_the_host_never_waits_for_is_not_blamed():
 
 
 def test_alexnet_is_all_first_calls():
-    assert sentences("hta-alexnet") == ["Slow first calls take 98% of the time."]
+    assert ids("hta-alexnet") == ["first-calls", "bottleneck"]
 
 
 def test_the_transformer_has_modules_and_a_peak():

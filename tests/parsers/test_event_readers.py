@@ -174,14 +174,21 @@ def test_readers_agree_on_any_shuffled_args(tmp_path, seed, layout, block_bytes,
     assert (quick[0].rows(), quick[1:]) == (slow[0].rows(), slow[1:])
 
 
+@pytest.fixture
+def read_slowly(monkeypatch):
+    """Lists the events that fall back to the plain reader. Both readers give the same table, so only this shows it."""
+    events = []
+    add = plain.PlainReader._add
+    monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (events.append(1), add(*arguments)))
+    return events
+
+
 @pytest.mark.parametrize("layout", ["kineto", "one line", "compact", "indented", "crlf", "lines"])
-def test_shuffled_args_stay_on_the_fast_path_when_saved_anew(monkeypatch, tmp_path, layout):
+def test_shuffled_args_stay_on_the_fast_path_when_saved_anew(read_slowly, tmp_path, layout):
     events = json.loads((SAMPLES / "ort132-cnn-optimized.json").read_text())
     (path := tmp_path / "trace").write_text(LAYOUTS[layout](events))
-    added, add = [], plain.PlainReader._add
-    monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (added.append(1), add(*arguments)))
     assert len(read(path, SHUFFLED, fast=True)[0]) == len(events)
-    assert len(added) <= 1
+    assert len(read_slowly) <= 1
 
 
 @pytest.mark.parametrize("rewrite", [str, lambda t: t.replace("\n", ""), lambda t: json.dumps(json.loads(t))])
@@ -226,22 +233,18 @@ def test_bytes_that_are_not_utf8_amid_shuffled_args(tmp_path, sound):
     ("name", "fields"), [("torch213-cnn-cpu.json.gz", FIELDS), ("ort132-cnn-optimized.json", SHUFFLED)]
 )
 @pytest.mark.parametrize("line_break", [b"\n", b"\r\n", b""])
-def test_the_fast_reader_leaves_next_to_nothing_of_a_real_trace(monkeypatch, tmp_path, name, fields, line_break):
+def test_the_fast_reader_leaves_next_to_nothing_of_a_real_trace(read_slowly, tmp_path, name, fields, line_break):
     (path := tmp_path / "trace").write_bytes(Source.open(str(SAMPLES / name)).head.replace(b"\n", line_break))
-    added, add = [], plain.PlainReader._add
-    monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (added.append(1), add(*arguments)))
     assert len(read(path, fields, fast=True, block_bytes=100_000)[0]) > 60
-    assert len(added) <= 1  # the last event shares its piece with the file's tail
+    assert len(read_slowly) <= 1  # the last event shares its piece with the file's tail
 
 
 @pytest.mark.parametrize("layout", ["kineto", "compact", "lines"])
-def test_short_events_with_empty_args_stay_on_the_fast_path(monkeypatch, tmp_path, layout):
+def test_short_events_with_empty_args_stay_on_the_fast_path(read_slowly, tmp_path, layout):
     events = [{"ph": "X", "name": "a" * (place % 9), "ts": place, "args": {}} for place in range(200)]
     (path := tmp_path / "trace").write_text(LAYOUTS[layout](events))
-    added, add = [], plain.PlainReader._add
-    monkeypatch.setattr(plain.PlainReader, "_add", lambda *arguments: (added.append(1), add(*arguments)))
     assert read(path, fast=True)[0]["ts_ns"].to_list() == [1000 * place for place in range(200)]
-    assert len(added) <= 1
+    assert len(read_slowly) <= 1
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SAMPLES.glob("damaged/[ka]*.json*")))

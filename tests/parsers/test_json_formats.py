@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from proftui.errors import InputError
-from proftui.parsers.formats import jax
-from proftui.parsers.formats.trtexec import op_type_of
+from proftui.parsers.formats.nvidia.trtexec import op_type_of
+from proftui.parsers.formats.xla import jax
 from proftui.parsers.load import load_trace
 from proftui.parsers.readers import json_records, json_repair
 from proftui.parsers.readers.chrome_json import begin_end
@@ -264,7 +264,7 @@ class TestTrtexec:
             ("Myelin", 50, 3_500_000),
         ]
         assert set(spans(trace, "provider", "start_ns")) == {("TensorRT", None)}
-        assert trace.metadata.is_graph
+        assert trace.metadata.has_named_nodes
 
     def test_a_missing_count_follows_from_the_times(self, load):
         assert load(json.loads(text_of("trtexec-profile"))[1:]).spans["calls"].to_list() == [50] * 4

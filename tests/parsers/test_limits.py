@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from proftui import InputError
-from proftui.analysis.core import profile
+from proftui.analysis.datasets.dataset import Dataset
 from proftui.parsers.io import resources
 from tests.conftest import SAMPLES, load
 from tests.support.builder import Kineto
@@ -68,34 +68,24 @@ def test_names_count_towards_the_estimate(tmp_path, monkeypatch):
         load(tmp_path / "True.json")
 
 
-def test_a_view_that_would_not_fit_is_refused_and_others_are_not(monkeypatch):
-    report = load(SAMPLES / "torch213-cnn-cpu.json.gz")
-    loaded = report._dataset.profile
-    monkeypatch.setattr(profile, "_WORTH_CHECKING", 0)
-    monkeypatch.setattr(profile, "free_memory", lambda: 100 * loaded.event_count + 700 * len(loaded.ops))
-    assert len(report.view("type"))
-    with pytest.raises(InputError, match="the step view needs about"):
-        report.view("step")
-
-
-@pytest.mark.parametrize(
-    "failure", ["polars.int_range(1 << 33, eager=True).reverse()", "bytearray(1 << 34)", "ctypes.string_at(0)"]
-)
-def test_an_allocation_that_fails_under_a_limit_is_one_line(failure):
-    """The estimates are passed by, as they would be by a trace of a shape that nobody foresaw."""
-    program = f"""
-from proftui.cli import main
-def dispatch(args):
-    import ctypes, polars
-    {failure}
-main._dispatch = dispatch
-main.run()
-"""
+def test_a_trace_that_does_not_fit_under_a_limit_is_refused_in_one_line(tmp_path):
+    trace = Kineto()
+    for number in range(200_000):
+        trace.op(f"request {number}", number, 1)
     done = subprocess.run(
-        [sys.executable, "-c", program, "trace.json", "--view", "type"],
+        [sys.executable, "-m", "proftui", trace.write(tmp_path / "t.json"), "--view", "type"],
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (600 << 20,) * 2),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (200 << 20,) * 2),
     )
     assert done.returncode == 1 and done.stderr.count("\n") == 1
-    assert done.stderr.startswith("proftui: out of memory, of which `ulimit -d` allows 600 MB; raise")
+    assert "this trace needs" in done.stderr and "raise the limit" in done.stderr
+
+
+def test_a_bug_that_mentions_memory_keeps_its_traceback(cli, monkeypatch):
+    def fail(*_):
+        raise KeyError("memory")
+
+    monkeypatch.setattr(Dataset, "table", fail)
+    with pytest.raises(KeyError):
+        cli(SAMPLES / "torch213-cnn-cpu.json.gz", "--view", "type")

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from proftui.errors import CancelledError, InputError
-from proftui.parsers.formats import nsys_report
+from proftui.parsers.formats.nvidia import nsys_report
 from proftui.parsers.io.cancellation import cancelled
 from proftui.parsers.load import load_trace
 from proftui.parsers.model import TABLES

@@ -1,6 +1,6 @@
 import pytest
 
-from proftui.parsers.formats import onnxruntime
+from proftui.parsers.formats.onnxruntime import profile as onnxruntime
 from tests.conftest import SAMPLES, load
 from tests.support.builder import Ort
 

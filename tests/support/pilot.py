@@ -9,7 +9,7 @@ from textual import events
 from textual._context import visible_screen_stack
 from textual.widgets import OptionList
 
-from proftui.cli import arguments
+from proftui.cli import commands
 from proftui.cli.browse import make_app
 from proftui.tui._textual_workarounds import key_event
 from proftui.tui.panes.details import DetailsPane
@@ -39,7 +39,7 @@ def keys_of(binding):
 @contextmanager
 def browsing(*argv, size=(80, 24), wait=True):
     """A crash of the app is raised on leaving."""
-    app = make_app(arguments.parse([str(word) for word in argv]))
+    app = make_app(commands.parse([str(word) for word in argv]))
     with asyncio.Runner() as runner:
         test = app.run_test(size=size)
         user = User(app, runner.run(test.__aenter__()), runner.run)

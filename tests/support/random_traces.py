@@ -1,6 +1,6 @@
 """Random traces and queries, in the terms of the reference."""
 
-from tests.support.builder import PID
+from tests.support.builder import PID, Kineto
 from tests.support.reference import BACKWARD, FRAMES, GROUPS, STEP, Clause, Reference, Span, Work
 
 OPERATORS = ["aten::mm", "aten::add", "aten::linear"]
@@ -91,3 +91,36 @@ def random_trace(random, crossing=True):
         held += size
         allocations.append((moment + 0.5, random.choice(threads), size, held))
     return Reference(runs, spans, work, allocations)
+
+
+def simulated(random, drains=False):
+    """Build a host that launches to three streams and sometimes waits, as a real program would."""
+    trace, now, free = Kineto(), 10, dict.fromkeys((7, 8, 9), 0)
+    for step in range(random.randint(2, 4)):
+        began, now = now, now + 1
+        for _ in range(random.randint(3, 25)):
+            now += random.choice([1, 2, 5, 60])
+            if (choice := random.random()) < 0.75:
+                stream, length = random.choice([7, 7, 7, 8, 9]), random.choice([2, 9, 40, 130])
+                length += random.randrange(1, 999) / 1000  # either of two streams that end together may be followed
+                start = max(free[stream] + 1, now + random.choice([4, 6]))
+                if choice < 0.1:
+                    trace.call("cudaStreamWaitEvent", now - 0.5, 0.3)
+                    start = max(start, *(end + 1 for end in free.values()))
+                tid, name = random.choice([(PID, "aten::mm"), (PID, "aten::add"), (PID + 1, BACKWARD)])
+                kernel = random.choice(["gemm", "relu", "ncclKernel_AllReduce"])
+                trace.op(name, now, 5, tid=tid).kernel(kernel, start, length, now + 1, tid=tid, stream=stream)
+                now, free[stream] = now + 5, start + length
+            elif choice < 0.85:
+                end = max(now, *free.values()) + 2
+                trace.call("cudaDeviceSynchronize", now, end - now)
+                now = end
+            else:
+                trace.annotation("load", now, 30)
+                now += 30
+        if drains:
+            trace.call("cudaDeviceSynchronize", now, (end := max(now, *free.values()) + 2) - now)
+            now = end
+        trace.step(step, began, now + 1 - began)
+        now += random.choice([1, 20])
+    return trace

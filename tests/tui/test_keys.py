@@ -99,7 +99,7 @@ def views_switch_and_the_query_carries_over():
         assert "No kernel view" in user.press("4").status
         assert user.view == "summary"
         assert [user.press(key).view for key in "6789"] == ["tree", "layer", "run", "critical"]
-        assert "open a folder" in user.press("#").status
+        assert "open their folder" in user.press("#").status
     with browsing(*RANKS) as user:
         assert user.press("#").view == "rank"
 

@@ -56,7 +56,7 @@ def test_a_missing_file_ends_the_app_with_its_error():
 
 
 def test_the_summary_shows_every_headline_and_the_selected_reasons():
-    with browsing(ORT_CUDA, size=(80, 26)) as user:
+    with browsing(ORT_CUDA, size=(80, 30)) as user:
         findings = user.table
         assert all(finding[:40] in user.screen for finding in findings["finding"])
         assert findings["evidence"][0][:40] in user.screen and findings["evidence"][-1][:40] not in user.screen
@@ -65,8 +65,8 @@ def test_the_summary_shows_every_headline_and_the_selected_reasons():
 
 def test_a_long_traces_tables_do_not_wait_for_its_summary(monkeypatch):
     monkeypatch.setattr("proftui.tui.screens.browser.LONG_TRACE_EVENTS", 0)
-    release, find_all = threading.Event(), summary.find_all
-    monkeypatch.setattr(summary, "find_all", lambda selection: release.wait(30) and find_all(selection))
+    release, diagnose = threading.Event(), summary.diagnose
+    monkeypatch.setattr(summary, "diagnose", lambda selection: release.wait(30) and diagnose(selection))
     with browsing(GPU, wait=False) as user:
         assert "aten::addmm" in user.press("2").screen and not release.is_set()
         release.set()

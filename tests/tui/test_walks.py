@@ -11,7 +11,7 @@ from tests.support.pilot import DIFF, GPU, ORT, ORT_CUDA, RANKS, STACKS, browsin
 
 def test_why_is_this_training_step_slow():
     with browsing(GPU) as user:
-        assert "The DataLoader takes 27% of a run, and the GPU waits for it" in user.cursor_line
+        assert "The DataLoader takes 27% of a step, while the GPU waits" in user.cursor_line
         assert "enumerate(DataLoade" in user.press("enter").cursor_line
         assert len(user.pressed) == 1
 
@@ -27,7 +27,7 @@ def test_which_operator_with_which_shapes_launched_this_kernel():
 def test_what_fell_back_to_the_cpu_and_what_does_it_cost_after_warm_up():
     with browsing(ORT_CUDA) as user:
         assert "2 nodes fell back to the CPU" in user.screen
-        assert "340.0 us a run" in user.screen
+        assert "340.0 us per run" in user.screen
         user.press("enter")
         assert "/head/NonMaxSuppression" in user.cursor_line and "run=warm" in user.query_line
         assert "6 calls, 1.02 ms" in user.status
@@ -56,7 +56,7 @@ def test_what_if_on_a_finding_about_the_host_speeds_up_the_host(tmp_path):
         for time in range(start, start + 1000, 100):
             trace.op("aten::add", time, 90).kernel("add_kernel", time + 55, 5, time + 50)
     with browsing(trace.write(tmp_path / "trace.json")) as user:
-        assert "waiting for the host" in user.cursor_line
+        assert "waiting for the CPU" in user.cursor_line
         assert "total 2x as fast: mean 1.00 ms → 500.0 us (-50%)" in user.press("W").status
 
 

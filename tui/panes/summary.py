@@ -6,6 +6,7 @@ from typing import Any
 
 from proftui.analysis.tables import Display, Row
 from proftui.analysis.views.overview import IDLE, OTHER, UNEXPLAINED, Breakdown, Overview
+from proftui.analysis.views.summary import CONTEXT
 from proftui.formatting import format_duration, format_percent, safe
 from proftui.formatting import width as cells
 from proftui.tui.panes.pane import Pane
@@ -58,24 +59,25 @@ class SummaryPane(TablePane[SummaryModel]):
         return {"sort_by", "toggle_details", "take_as_runs", *([] if has_what_if else ["what_if"])}
 
     def paint(self, width: int, height: int) -> list[Line]:
-        overview, cursor = self.model.overview, self.model.cursor
-        rows, is_roomy = self.model.table.frame().to_dicts(), height >= _ROOMY
+        cursor = self.model.cursor
+        rows = self.model.table.frame().to_dicts()
+        is_roomy = height >= _ROOMY
+        spacer: list[Line] = [[]] if is_roomy else []
         text_room = min(width, _READABLE) - 2
         headlines = [_headline(row, number == cursor, text_room) for number, row in enumerate(rows)]
-        reasons = [_reasons(row, text_room) + [[]] * is_roomy for row in rows]
-        head = [line()] * is_roomy + _split(overview.split, width - 2) + _runs(overview, width - 2, 1 + 2 * is_roomy)
-        for title, text in overview.remarks:
-            lines = enumerate(wrap(text, width - 2 - _LABEL))
-            head += [line((fit("" if number else title, _LABEL), BOLD), part) for number, part in lines]
+        reasons = [_reasons(row, text_room) + spacer for row in rows]
+        head = spacer + _head(self.model.overview, width - 2, is_roomy)
 
         # The rankings take what the findings leave, but never so little that they say nothing.
         spare = height - len(head) - sum(map(len, headlines)) - _HEADINGS
         is_tight = spare - sum(map(len, reasons)) < _FEWEST_RANKED
         longest = max(map(len, reasons), default=0)
         spare -= longest if is_tight else sum(map(len, reasons))
-        tops = [top for top in overview.rankings if top.parts]
+        tops = [top for top in self.model.overview.rankings if top.parts]
         if tops and height - len(head) >= _FEWEST_RANKED + 8:
-            head += [[]] * bool(head) + _rankings(tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED))
+            if head:
+                head.append([])
+            head += _rankings(tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED))
         head = [*head, []] if height > 10 else []
 
         if is_tight:
@@ -89,19 +91,30 @@ class SummaryPane(TablePane[SummaryModel]):
         self, findings: list[list[Line]], rows: Sequence[Row], cursor: int, top: int, width: int
     ) -> list[Line]:
         """Draw the findings under their title in line `top`, scrolled to the cursor."""
-        room, first = max(self.size.height - top - 1, 0), 0
+        room = max(self.size.height - top - 1, 0)
+        first = 0
         while first < cursor and sum(map(len, findings[first : cursor + 1])) > room:
             first += 1
         body = [(number, text) for number in range(first, len(rows)) for text in findings[number]][:room]
         self._finding_at = {y: number for y, (number, _) in enumerate(body, top + 1)}
         has_more = len(set(self._finding_at.values())) < len(rows)
         title = line(("Findings", BOLD), (f"  {len(rows)} in all; ↑ ↓ for more" if has_more else "", DIM))
-        stakes = line(("at stake" if any(row["stake_us"] for row in rows) else "", DIM))
+        heading = "costs" if self.model.state.dataset.has_baseline else "could save"
+        stakes = line((heading if any(row["stake_us"] for row in rows) else "", DIM))
         return [left_right(title, stakes, width), *(text for _, text in body)]
 
     def click_at(self, x: int, y: int, twice: bool) -> None:
         if y in self._finding_at:
             self.click_row(self._finding_at[y], twice)
+
+
+def _head(overview: Overview, room: int, is_roomy: bool) -> list[Line]:
+    """Draw the bar, the runs, and the further lines about them."""
+    lines = _split(overview.split, room) + _runs(overview, room, 3 if is_roomy else 1)
+    for title, text in overview.remarks:
+        for number, part in enumerate(wrap(text, room - _LABEL)):
+            lines.append(line((fit("" if number else title, _LABEL), BOLD), part))
+    return lines
 
 
 def _split(split: Breakdown | None, room: int) -> list[Line]:
@@ -132,11 +145,13 @@ def _runs(overview: Overview, room: int, rows: int) -> list[Line]:
     step = -(-len(times) // most)
     peaks = [max(times[start : start + step]) for start in range(0, len(times), step)]
     stretch = min(most // len(peaks), 4 if rows > 1 else 2)
-    heights = [height for peak in peaks for height in [peak] * max(stretch - 1, 1) + [0] * (stretch > 1)]
+    heights = []
+    for peak in peaks:
+        heights += [peak] * (stretch - 1) + [0] if stretch > 1 else [peak]
     *upper, base = chart(heights, rows) if len(times) > 1 else [""]
     lines = [line(" " * _LABEL, (text, ACCENT)) for text in upper]
-    last = line((fit("Runs", _LABEL), BOLD), (base, ACCENT), " " * bool(base), overview.runs)
-    return [line()] * (rows > 1) + [*lines, last]
+    lines.append(line((fit("Runs", _LABEL), BOLD), (f"{base} " if base else "", ACCENT), overview.runs))
+    return [line(), *lines] if rows > 1 else lines
 
 
 def _rankings(tops: Sequence[Breakdown], room: int, rows: int) -> list[Line]:
@@ -164,7 +179,7 @@ def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     lines = [line((fit(top.title, room), BOLD))]
     for part, name in zip(parts, fit_names([part.name for part in parts], name_room), strict=True):
         sign, style = ("+", BAD if part.time_ns > 0 else GOOD) if top.is_change else ("", ACCENT)
-        time = sign * (part.time_ns > 0) + format_duration(part.time_ns)
+        time = (sign if part.time_ns > 0 else "") + format_duration(part.time_ns)
         lines.append(
             line(
                 name,
@@ -183,13 +198,20 @@ def _share(percent: float, sign: str) -> str:
 
 
 def _headline(row: Row, is_selected: bool, room: int) -> list[Line]:
-    stake = f"  {format_duration(1000 * row['stake_us'])}" if row["stake_us"] else "  none yet" * (row["stake_us"] == 0)
+    """Draw a finding's sentence, with its stake. A line of context is not bold."""
+    stake = ""
+    if row["stake_us"] == 0:
+        stake = "  none yet"
+    elif row["stake_us"]:
+        share = "" if row["stake_percent"] is None else f" {format_percent(row['stake_percent'], 100):>4}"
+        stake = f"  {format_duration(1000 * row['stake_us'])}{share}"
+    style = PLAIN if row["kind"] == CONTEXT else BOLD
     first, *rest = wrap(row["finding"], room - 2 - len(stake))
     text = fit(("> " if is_selected else "  ") + first, room - len(stake)) + stake
-    return [line((text, CURSOR + BOLD if is_selected else BOLD)), *(line(("  " + more, BOLD)) for more in rest)]
+    return [line((text, CURSOR + style if is_selected else style)), *(line(("  " + more, style)) for more in rest)]
 
 
 def _reasons(row: Row, room: int) -> list[Line]:
-    advice = wrap(row["advice"], room - 4) if row["advice"] else []
-    evidence = [line("    " + text) for text in wrap(row["evidence"], room - 4)]
-    return evidence + [line(("    " + text, DIM)) for text in advice]
+    """Draw what stands below a finding's sentence: the evidence, where it is in the code, and the change to make."""
+    paragraphs = ((row["evidence"], DIM), (row["source"], ACCENT), (row["advice"], PLAIN))
+    return [line(("    " + part, style)) for text, style in paragraphs if text for part in wrap(text, room - 4)]

@@ -1,6 +1,5 @@
 """The table. It draws only its visible rows: Textual's DataTable takes 14 s to show the first of 100,000."""
 
-import math
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, ClassVar, TypeVar
@@ -16,6 +15,7 @@ from proftui.analysis.query.keys import SCOPE_KEYS
 from proftui.analysis.tables import Display, Drill, Look, Row, Rows
 from proftui.analysis.views.operators import NODE, TYPE
 from proftui.analysis.views.runs import RUN
+from proftui.analysis.views.what_if import next_factor, takes_what_if, what_if_of
 from proftui.parsers.model import Kind
 from proftui.tui.navigator import Navigator
 from proftui.tui.panes.column_layout import GAP, ShownColumn, cell_text, in_reading_order, lay_out, sorted_by
@@ -28,7 +28,6 @@ from proftui.tui.widgets.drawing import Line, bar, fit, line, wrap
 from proftui.tui.widgets.names import fit_name, fit_names
 
 M = TypeVar("M", bound=TableModel)
-_FACTORS = (2, 4, 10, math.inf)
 _STATUS_STYLES = {"slower": BAD, "new": BAD, "faster": GOOD, "gone": GOOD, "same": DIM, "uncertain": DIM}
 
 
@@ -63,12 +62,17 @@ class TablePane(Pane[M]):
         return self.figures(), f"row {cursor}/{length} ".rjust(2 * len(length) + 8) if self.model.length else ""
 
     def figures(self) -> str:
-        return self.model.summarise()
+        return self.model.total_line
 
     def unhinted(self) -> set[str]:
         row, marks_runs = self.model.selected or {}, self.model.state.dataset.run_count
         is_range = row.get("kind") == Kind.ANNOTATION and not marks_runs
-        has_what_if = row and marks_runs and self.model.profile and self._has_events
+        has_what_if = (
+            row
+            and marks_runs
+            and self.model.profile
+            and (takes_what_if(self.model.view) or self.model.state.request.what_if)
+        )
         return (
             (set() if row else {"drill"})
             | (set() if has_what_if else {"what_if"})
@@ -123,7 +127,7 @@ class TablePane(Pane[M]):
         for column in shown:
             is_sorted = column.name == self._sorted_by
             descending = table.descending if table.sort else column.is_number != table.request.reverse
-            arrow = ("▼" if descending else "▲") * is_sorted
+            arrow = "" if not is_sorted else "▼" if descending else "▲"
             title = arrow + column.heading if column.is_number else column.heading + arrow
             pieces += line((fit(title, column.width, right=column.is_number), KEY if is_sorted else BOLD), " " * GAP)
         return pieces
@@ -218,32 +222,23 @@ class TablePane(Pane[M]):
         elif row:
             self.post_message(self.NothingBelow())
 
-    @property
-    def _has_events(self) -> bool:
-        view = self.model.view
-        return view.rows_are is not Rows.OTHER or view.display is Display.TREE or bool(self.model.state.request.what_if)
-
     def action_what_if(self) -> None:
-        model, state = self.model, self.model.state
+        model = self.model
+        state = model.state
+        row = model.selected
         if factor := state.request.what_if:
-            following = next((each for each in _FACTORS if each > factor), _FACTORS[0])
-            self.navigator.go(replace(state, request=replace(state.request, what_if=following)))
+            self.navigator.go(replace(state, request=replace(state.request, what_if=next_factor(factor))))
+        elif RUN.name not in state.dataset.views or not row or not takes_what_if(model.view):
+            self.navigator.show_status("W takes a row of operators, kernels or layers.", DIM)
         elif reason := state.dataset.unavailable_reason(RUN.name, state.query):
             self.navigator.show_status(f"No what-if: {reason}", BAD)
-        elif not (row := model.selected) or not (self._has_events or model.view.display is Display.SUMMARY):
-            self.navigator.show_status("W takes a row of operators, kernels or layers.", DIM)
         else:
-            (request, is_work), measure = model.events_of(row), model.table.request.measure
-            is_finding = model.view.display is Display.SUMMARY
-            if is_finding and not row.get("_measure") and not request.query.without(*SCOPE_KEYS):
-                self.navigator.show_status("This finding names no operators or kernels: W works on its rows.", DIM)
-                return
-            measure = "device" if is_work else row.get("_measure") or measure
-            # A row that launched nothing can only be faster on the host.
-            if measure == "device" and not is_work and row.get("device_us", row.get("device_total_us")) == 0:
-                measure = "total"
-            below = ViewState(state.dataset, RUN, Request(request.query, measure, what_if=_FACTORS[0]), "what if")
-            self.navigator.push(lambda: self.navigator.prepare(below))
+            self.navigator.push(lambda: self._prepare_what_if(model, row))
+
+    def _prepare_what_if(self, model: TableModel, row: Row) -> Model:
+        events, is_work = model.events_of(row)
+        request = what_if_of(row, model.source.resolved(events), is_work)
+        return self.navigator.prepare(ViewState(model.state.dataset, RUN, request, "what if"))
 
     def action_take_as_runs(self) -> None:
         state, row = self.model.state, self.model.selected or {}

@@ -7,11 +7,9 @@ import polars as pl
 from proftui.analysis.core import number
 from proftui.analysis.datasets.query_remarks import remark_on
 from proftui.analysis.query import Request
-from proftui.analysis.query.keys import SCOPE_KEYS, Level, keys_of
+from proftui.analysis.query.keys import Level, keys_of
 from proftui.analysis.tables import IS_KERNEL, Row, Rows, Table
 from proftui.analysis.views.details import Details, of_kernels, of_operators
-from proftui.analysis.views.runs import speed_words
-from proftui.formatting import format_bytes, format_duration, format_percent, pluralize
 from proftui.tui.panes.column_layout import candidates, spelled_out
 from proftui.tui.panes.details import describe_span
 from proftui.tui.state import DetailsModel, Model, ViewState
@@ -27,10 +25,12 @@ class TableModel(Model):
         self.table: Table = (
             previous.table if previous is not None and is_same else self.source.table(state.view.name, state.request)
         )
-        self.view, self.notes, self.totals = self.table.view, self.table.notes, self.table.totals
+        self.view = self.table.view
+        self.warnings = self.table.warnings
+        self.totals = self.table.totals
         self.columns = candidates(self.table)
         self.longest_bar = number(self.table.column(self.view.bar).max()) if self.view.bar else 0
-        self._total = self.source.describe_total(self.table)
+        self.total_line = self.source.describe_total(self.table)
         self.cursor = self.top = 0
         self.why_empty = None if len(self.table) else remark_on(self.source, state.query, is_empty=True)
         self.skipped_columns: int = 0 if previous is None else previous.skipped_columns
@@ -88,31 +88,6 @@ class TableModel(Model):
                 pairs = described.texts if isinstance(value, str) else described.figures
                 pairs.append((column.title, spelled_out(column, value)))
         return described
-
-    def summarise(self) -> str:
-        """Say what the rows add up to."""
-        totals, measure = self.totals, self.table.request.measure
-        if self._total:
-            return self._total
-        if "predicted_us" in totals and (factor := self.table.request.what_if):
-            known = self.table.rows.drop_nulls("predicted_us")
-            now, then = (1000 * number(known[name].mean()) for name in ("wall_us", "predicted_us"))
-            change = f"{format_duration(now)} → {format_duration(then)} ({100 * (then / (now or 1) - 1):+.0f}%)"
-            return f"estimate, {measure} {speed_words(factor)}: {'mean ' * (len(known) > 1)}{change}"
-        if "allocated_bytes" in totals:
-            return f"{format_bytes(totals['allocated_bytes'])} allocated"
-        words = [pluralize(int(totals["count"]), "call")] if "count" in totals else []
-        if self.view.row_noun:
-            words = [pluralize(self.length, self.view.row_noun)]
-        is_device = measure == "device" and "device_us" in totals
-        column = "total_us" if "total_us" in totals else "device_us" if is_device else "self_us"
-        column = "wall_us" if "wall_us" in totals else column
-        if column in totals:
-            words.append(format_duration(1000 * totals[column]) + " self" * ((column, measure) == ("self_us", "total")))
-        if "percent" in totals and words and (measure != "total" or column in ("total_us", "wall_us")):
-            whole = "scope" if self.state.query.only(*SCOPE_KEYS) else "all"
-            words[-1] += f" ({format_percent(round(totals['percent'], 6), 100)} of {whole})"
-        return ", ".join(words)
 
 
 def _but_for_runs(request: Request) -> Request:

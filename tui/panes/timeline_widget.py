@@ -34,7 +34,9 @@ class TimelineWidget(LineWidget):
             viewport.top = own_row - rows // 2
         viewport.top = max(min(viewport.top, len(busy) - rows), 0)
         self._shown = shown = busy[viewport.top : viewport.top + rows]
-        more = "↑" * (viewport.top > 0) + "↓" * (viewport.top + rows < len(busy))
+        more = "↑" if viewport.top > 0 else ""
+        if viewport.top + rows < len(busy):
+            more += "↓"
         lines = [line((fit(f" {more}", label_room) + _ruler(viewport.window, columns), DIM))]
         if not shown:
             return [*lines, [], line(("  No event in this window. F shows the whole trace.", DIM))]

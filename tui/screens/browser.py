@@ -90,7 +90,7 @@ class Browser(WaitingScreen):
 
     def on_mount(self) -> None:
         self.call_next(self.redraw)
-        if notes := self.navigator.state.dataset.notes_on_groups():
+        if notes := self.navigator.state.dataset.notes_on_options():
             self.navigator.status = f"Note: {'; '.join(notes)}", DIM
         if not self.navigator.model.is_whole:
             self.navigator.go(self.navigator.state)
@@ -200,7 +200,8 @@ class Browser(WaitingScreen):
     def action_choose_view(self) -> None:
         state = self.navigator.state
         offered = [state.dataset.views[name] for name in bars.in_tab_order(state.available_views)]
-        offered += [TIMELINE] * self._has_timeline
+        if self._has_timeline:
+            offered.append(TIMELINE)
         entries = {view.name: f"{VIEW_KEYS.get(view.name, ' ')}  {view.description}" for view in offered}
         entries |= {name: "   not here; Enter says why" for name in state.dataset.views if name not in entries}
         self.app.push_screen(ViewMenu(list(entries.items())), self.action_switch_to)
@@ -212,7 +213,7 @@ class Browser(WaitingScreen):
             if name == TIMELINE.name:
                 self._open_timeline(state.request, of_work=False)
             elif name not in state.dataset.views:
-                self.navigator.show_status(f"No {name} view: it is of a job; open a folder of ranks' traces.", BAD)
+                self.navigator.show_status(f"No {name} view: it needs one trace for each rank; open their folder.", BAD)
             elif reason := state.dataset.unavailable_reason(name, state.query):
                 self.navigator.show_status(f"No {name} view: {reason}", BAD)
             elif name != state.view.name or not self.navigator.model.is_whole:
@@ -283,7 +284,9 @@ class Browser(WaitingScreen):
             self.navigator.show_status(f"No runs to step through: {reason or 'a trace marks none'}", BAD)
             return
         warm, present = equals("run", WARM), state.query.clauses("run")
-        ring = [None, *(equals("run", run) for run in range(count)), *[warm] * (count > 1)]
+        ring = [None, *(equals("run", run) for run in range(count))]
+        if count > 1:
+            ring.append(warm)
         scope = ring[((ring.index(present[0]) if len(present) == 1 and present[0] in ring else 0) + step) % len(ring)]
         self.navigator.go(state.with_query(state.query.without("run") & scope))
         if scope == warm and dataset.profile and not dataset.profile.has_warm_up:

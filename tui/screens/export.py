@@ -122,12 +122,16 @@ class ExportScreen(Dialog[Export]):
         folder, typed = os.path.split(before := self._path.value[: self._path.cursor_position])
         names = []
         with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as entries:
-            names = sorted(each.name + "/" * each.is_dir() for each in entries if each.name.startswith(typed))
+            names = sorted(
+                f"{each.name}/" if each.is_dir() else each.name for each in entries if each.name.startswith(typed)
+            )
         names = [name for name in names if typed or not name.startswith(".")]
         if len(shared := shared_start(names)) > len(typed):
             self._path.replace(shared, len(before) - len(typed), len(before))
         else:
-            listed = "  ".join(names[:_LISTED]) + "  …" * (len(names) > _LISTED)
+            listed = "  ".join(names[:_LISTED])
+            if len(names) > _LISTED:
+                listed += "  …"
             self._note.update(as_text(line((listed or "No name here begins like that.", DIM))))
 
     def _prefer_workbook(self) -> None:

@@ -49,7 +49,10 @@ class TracePicker(Screen[None]):
 
     def show_problem(self, problem: str) -> None:
         title = fit(f"{len(self._choices)} traces, newest first, in {self._folder}", self.app.size.width - 11)
-        self._heading.update(as_text(line(("proftui  ", KEY), title), *[line((problem, BAD))] * bool(problem)))
+        lines = [line(("proftui  ", KEY), title)]
+        if problem:
+            lines.append(line((problem, BAD)))
+        self._heading.update(as_text(*lines))
 
     def on_menu_chosen(self, event: Menu.Chosen) -> None:
         self.post_message(self.Picked(self._choices[event.index].path))

@@ -46,15 +46,17 @@ class Sharing:
 
     def _write(self, model: TableModel, export: Export, inputs: list[str]) -> str:
         dataset, request, table = model.state.dataset, model.state.request, model.table
-        outputs, notes = files.every_view(dataset, request) if export.everything else ([table.output()], table.notes)
-        about = files.About(dataset.paths, str(request.query), self._command(model), [*dataset.warnings, *notes])
+        outputs, warnings = (
+            files.every_view(dataset, request) if export.everything else ([table.output()], table.warnings)
+        )
+        about = files.About(dataset.paths, str(request.query), self._command(model), [*dataset.warnings, *warnings])
         try:
             paths = files.save(export.path, export.format, outputs, inputs=inputs, about=about)
         except BrokenPipeError:
             raise InputError(f"{export.path}: cannot write: nothing reads this pipe any more") from None
         self._session.written += paths
         what = pluralize(len(outputs), "view") if export.everything else pluralize(len(table), "row")
-        return f"Wrote {what} to {paths[0]}" + " and its siblings" * (len(paths) > 1)
+        return f"Wrote {what} to {paths[0]}" + (" and its siblings" if len(paths) > 1 else "")
 
     def _not_written(self, error: Error) -> None:
         if self._screen.is_active and not self._navigator.is_typing:

@@ -88,7 +88,7 @@ def _tab(key: str, name: str, action: str) -> Line:
 
 def query_line(state: ViewState, width: int) -> Line:
     right = line()
-    if column := state.view.measures.get(state.request.measure or state.dataset.measures[0]):
+    if column := state.view.measures.get(state.dataset.resolved(state.request).measure or ""):
         measure = next((name for name, own in MEASURE_COLUMNS.items() if own == column), "device")
         right = line(("  by ", DIM), MEASURES[measure], (" (m) ", DIM))
     query = shorten(safe(str(state.query)), width - 3 - length(right))

@@ -55,7 +55,7 @@ class QueryBar(HorizontalGroup):
         state = self._state_before = self._navigator.state
         self._model_before = self._navigator.model
         present = str(state.query) if state.typed is None else state.typed
-        self._text = self._unsent = present + ";" * bool(present)  # what is typed next is a new clause
+        self._text = self._unsent = f"{present};" if present else ""  # what is typed next is a new clause
         self._is_valid, self._recalled = True, len(self._history)
         self._forget_candidates()
         self.input.set_text(self._text)

@@ -9,6 +9,7 @@ from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.polars_utils import END, nulls, rows_where
 from proftui.parsers.model.tree import find_ancestor, innermost_at
 from proftui.parsers.names import ANY_STEP, Role
+from proftui.parsers.names.operators import PYTORCH_PRIMITIVE
 
 
 def find_helpers(trace: Trace) -> pl.DataFrame:
@@ -50,7 +51,9 @@ def adopt(events: pl.DataFrame, ops: pl.DataFrame, helpers: pl.DataFrame) -> pl.
     is_step = ops["name"] == ANY_STEP
     # The main thread runs the backward nodes of the CPU meanwhile, and those wait for nothing.
     may_wait = ~ops["kind"].is_in([Kind.RUNTIME.value, Kind.OPERATOR.value])
-    may_enclose = (ops["kind"] == Kind.OPERATOR.value) & ops["role"].is_null() & ~ops["name"].str.starts_with("aten::")
+    may_enclose = (
+        (ops["kind"] == Kind.OPERATOR.value) & ops["role"].is_null() & ~ops["name"].str.contains(PYTORCH_PRIMITIVE)
+    )
 
     def takes_in(reached: pl.Series, asked: pl.Series) -> pl.Series:
         root, span = roots[asked], events.select("op", "calls", "start_ns", "dur_ns")[reached].with_columns(END)

@@ -33,7 +33,7 @@ def has_layers(profile: Profile) -> bool:
 @once
 def layers(profile: Profile) -> Layers:
     ops, spans, name = profile.ops, profile.spans, pl.col("name")
-    if profile.trace.metadata.is_graph:
+    if profile.trace.metadata.has_named_nodes:
         # The optimizer names a fused node after a node that it replaced, with the fusion's name as a further scope.
         scope = pl.col("scope").str.replace(r"/[^/]+/\w*Fusion\w*/$", "").str.strip_suffix("/").replace("", None)
         has_scope = scope.is_not_null()

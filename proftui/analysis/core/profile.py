@@ -13,10 +13,8 @@ from proftui.analysis.core.synthetic import with_synthetic_spans
 from proftui.analysis.kernels.groups import Groups
 from proftui.analysis.kernels.labels import labels
 from proftui.analysis.kernels.names import short_name
-from proftui.errors import InputError
-from proftui.parsers.io.resources import BYTES_PER_NAME, free_memory, lacks_memory
 from proftui.parsers.io.source import Progress
-from proftui.parsers.load import load_trace, with_capture, with_runs
+from proftui.parsers.load import load_trace, with_runs
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.missing import find_launch_calls, find_lost_launches, lacks_launches
 from proftui.parsers.model.polars_utils import (
@@ -33,23 +31,28 @@ from proftui.parsers.names import Role
 
 _REMEMBERED = 48
 _MANY_LOST = 0.01  # of all launches
-_WORTH_CHECKING = 16 << 20
 
 
 class Profile:
     """`ops`, `spans` and `work` are the trace's, with synthetic spans added."""
 
     def __init__(self, trace: Trace, options: Options) -> None:
-        self.trace, self.options = trace, options
+        self.trace = trace
+        self.options = options
         self.cache = Cache(_REMEMBERED)
         self.only_kernels = trace.spans.is_empty() and not has_values(trace.device_events["op"])
         self.has_work = not trace.device_events.is_empty()
         self.has_device_time = self.has_work or not trace.op_device_times.is_empty()
-        self.is_timed = any(has_values(f["start_ns"]) for f in (trace.spans, trace.device_events, trace.stack_frames))
+        events = (trace.spans, trace.device_events, trace.stack_frames)
+        self.is_timed = any(has_values(table["start_ns"]) for table in events)
         kernel_ops = self.kernels.select("name", op_type="short_name") if self.only_kernels else None
         ops, self.spans, self.work = with_synthetic_spans(trace, kernel_ops)
-        identity = ["kind", "name", "op_type", "provider", *([] if self.trace.metadata.is_graph else ["shapes"])]
-        types, nodes = factorize_rows(ops.select("op_type", "kind"))[0], factorize_rows(ops.select(identity))[0]
+
+        identity = ["kind", "name", "op_type", "provider"]
+        if not trace.metadata.has_named_nodes:
+            identity.append("shapes")
+        types, _ = factorize_rows(ops.select("op_type", "kind"))
+        nodes, _ = factorize_rows(ops.select(identity))
         self.ops = ops.hstack([types.alias("type"), nodes.alias("node")])
 
     @property
@@ -105,6 +108,12 @@ class Profile:
         rows = rows_where(wanted[spans["op"]]) if wanted.any() else nulls(0)
         return spans[rows].with_columns(id=rows)
 
+    def frames_with(self, *roles: Role) -> pl.DataFrame:
+        """The Python frames of these roles."""
+        frames = self.trace.stack_frames
+        wanted = self.ops["role"].is_in(roles).fill_null(False) & (self.ops["kind"] == Kind.PYTHON.value)
+        return frames.filter(wanted[frames["op"]]) if wanted.any() else frames.clear()
+
     @property
     @once
     def helpers(self) -> pl.DataFrame:
@@ -147,7 +156,7 @@ class Profile:
     @property
     def lacks_launches(self) -> bool:
         """Whether there are operators and kernels, but no calls that tie the two together."""
-        return not self.trace.metadata.is_graph and lacks_launches(self.trace.ops, self.trace.device_events)
+        return lacks_launches(self.trace)
 
     @property
     @once
@@ -215,16 +224,6 @@ class Profile:
         """Whether operators show signs of a GPU whose kernels were not recorded."""
         return not self.has_work and self.ops["role"].is_in([Role.LAUNCH, Role.GRAPH_LAUNCH, Role.GPU_OPERATOR]).any()
 
-    def need_memory(self, what: str, bytes_per_event: int) -> None:
-        """Refuse a view that would not fit. Once it has been built, much of what it needs is kept, so it passes."""
-
-        def check() -> None:
-            needed = bytes_per_event * self.event_count + BYTES_PER_NAME * len(self.ops)
-            if needed > _WORTH_CHECKING and (lack := lacks_memory(needed, free_memory())):
-                raise InputError(f"{self.trace.source.name}: the {what} view {lack}")
-
-        self.cache.once((Profile.need_memory, what), check)
-
     def groups_like(self, builtin_group: str) -> list[str]:
         """The groups that hold a built-in group's kernels, which a user's rules may have renamed."""
         return self.kernels.filter(builtin_group=builtin_group)["group"].unique().sort().to_list()
@@ -245,7 +244,7 @@ class Profile:
 
 
 def open_profile(path: str | int, options: Options, progress: Progress | None = None) -> Profile:
-    trace = load_trace(path, jobs=options.jobs, use_cache=options.cache, progress=progress, runs=options.runs)
-    if options.capture:
-        trace = with_capture(trace, load_trace(options.capture, jobs=options.jobs, use_cache=options.cache))
+    trace = load_trace(
+        path, jobs=options.jobs, use_cache=options.cache, progress=progress, runs=options.runs, capture=options.capture
+    )
     return Profile(trace, options)

@@ -4,7 +4,8 @@ import polars as pl
 
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.polars_utils import END, has_values, nulls
-from proftui.parsers.names import MODEL_OPERATORS, Role
+from proftui.parsers.names import Role
+from proftui.parsers.names.operators import MODEL_OPERATOR
 
 WARM_UP, EMPTY, SLOW, SHORT = "warm-up", "empty", "slow outlier", "short outlier"
 LIKE = ("stage", "batch_size", "tokens", "shapes")
@@ -42,7 +43,7 @@ def describe_runs(trace: Trace) -> pl.DataFrame:
 
 def _are_real(trace: Trace, runs: pl.DataFrame) -> pl.Series | bool:
     """PyTorch's profiler, stopped just after a step, leaves the stub of one more, which is no iteration."""
-    if trace.metadata.is_graph or trace.metadata.runs_from != "marks" or runs.is_empty():
+    if trace.metadata.records_no_waits or trace.metadata.runs_from != "marks" or runs.is_empty():
         return True
     is_active = (trace.ops["kind"] == Kind.OPERATOR.value) | trace.ops["role"].eq_missing(Role.GRAPH_LAUNCH)
     active = pl.concat([trace.spans["run"].filter(is_active[trace.spans["op"]]), trace.device_events["run"]])
@@ -82,13 +83,15 @@ def _input_shapes(trace: Trace) -> pl.Series:
     Later shapes may depend on the data, or on a cache that grows, and tell no other input.
     """
     ops, spans, found = trace.ops, trace.spans, nulls(len(trace.runs), pl.String)
-    is_telling = ops["shapes"].is_not_null() & (trace.metadata.is_graph or ops["name"].str.contains(MODEL_OPERATORS))
+    is_telling = ops["shapes"].is_not_null() & (
+        trace.metadata.has_named_nodes or ops["name"].str.contains(MODEL_OPERATOR)
+    )
     if len(found) < 2 or not is_telling.any():
         return found
-    if trace.metadata.is_graph and not ops.filter(is_telling)["name"].is_duplicated().any():
+    if trace.metadata.has_named_nodes and not ops.filter(is_telling)["name"].is_duplicated().any():
         return found
     calls = spans.select("op", "run", "start_ns").filter(is_telling[spans["op"]]).drop_nulls()
-    most = max(_FIRST_NODES, ops["name"].n_unique() // 10) if trace.metadata.is_graph else 1
+    most = max(_FIRST_NODES, ops["name"].n_unique() // 10) if trace.metadata.has_named_nodes else 1
     firsts = (calls := calls.sort("start_ns")).group_by("run", maintain_order=True).head(most)
     firsts = firsts.hstack(ops.select("name", "shapes")[firsts["op"]]).unique(["run", "name"], maintain_order=True)
     varying = firsts.filter(pl.col("shapes").n_unique().over("name") > 1)

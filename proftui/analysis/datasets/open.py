@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from proftui.analysis.core import Options, open_profile
-from proftui.analysis.datasets.dataset import Dataset, Recording
+from proftui.analysis.datasets.dataset import Dataset
+from proftui.analysis.datasets.recording import Recording
 from proftui.analysis.datasets.trace import TraceDataset
 from proftui.errors import ChoiceError, InputError
 from proftui.parsers.discovery import TraceFile, discover, ranks_of_one_job

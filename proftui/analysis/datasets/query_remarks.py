@@ -81,7 +81,9 @@ def _about_value(dataset: Dataset, clause: Clause, value: Value, known: pl.Serie
         return
     if not dataset.profile and key.name == "k":
         return  # a job keeps only the short names
-    start = f"{clause.key}{'!' * clause.excludes}{clause.operator * bool(clause.key or clause.operator == '~')}"
+    negation = "!" if clause.excludes else ""
+    operator = clause.operator if clause.key or clause.operator == "~" else ""
+    start = f"{clause.key}{negation}{operator}"
     outcome = f"{start}{value.text} {'excludes' if clause.excludes else 'selects'} nothing"
     differs_in_case = (known.str.to_lowercase() == value.text.lower()).any()
     for other in map(KEYS.get, () if differs_in_case else ("t", "n", "k", "g")):
@@ -92,7 +94,9 @@ def _about_value(dataset: Dataset, clause: Clause, value: Value, known: pl.Serie
         yield f"{outcome}; for all below it, write {start}{value.text}*"
     if nearest := _nearest(value.text, known):
         yield f"{outcome}; did you mean {start.replace('~', '=')}{quote(nearest)}?"
-    yield outcome + ": = wants the whole name, and ~ searches" * (clause.operator == "=" and not key.match)
+    if clause.operator == "=" and not key.match:
+        outcome += ": = wants the whole name, and ~ searches"
+    yield outcome
 
 
 def _nearest(text: str, known: pl.Series) -> str | None:
@@ -120,8 +124,7 @@ def _nothing_left(dataset: Dataset, query: Query) -> str:
 
 def _span(numbers: list[int]) -> str:
     is_whole = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
-    return (
-        f"{numbers[0]} to {numbers[-1]}"
-        if is_whole
-        else ", ".join(map(str, numbers[:8])) + ", ..." * (len(numbers) > 8)
-    )
+    if is_whole:
+        return f"{numbers[0]} to {numbers[-1]}"
+    listed = ", ".join(map(str, numbers[:8]))
+    return f"{listed}, ..." if len(numbers) > 8 else listed

@@ -8,13 +8,14 @@ import polars as pl
 
 from proftui.analysis.core import Profile
 from proftui.analysis.core.runs import EMPTY
-from proftui.analysis.datasets.dataset import EVERYTHING, Recording, Traits
+from proftui.analysis.datasets.dataset import EVERYTHING
+from proftui.analysis.datasets.recording import Recording, Traits
 from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.metrics.events import Events
 from proftui.analysis.metrics.means import Means, iterations, means_of
 from proftui.analysis.query import Query, Request, Selection
 from proftui.analysis.query.keys import Key, values_of
-from proftui.analysis.tables import Drill, Row, TraceView
+from proftui.analysis.tables import Drill, Row, Table, TraceView
 from proftui.analysis.views.overview import Overview, facts_of, overview_of
 from proftui.analysis.views.registry import TRACE_VIEWS
 from proftui.parsers.model.polars_utils import has_values
@@ -30,12 +31,17 @@ class TraceDataset(Recording):
         self, profile: Profile, other_warnings: Sequence[str] = (), views: Mapping[str, TraceView] = VIEWS
     ) -> None:
         source = profile.trace.source
-        self.profile, self._other_warnings = profile, list(other_warnings)
+        self.profile = profile
+        self._other_warnings = list(other_warnings)
         self.views = {name: view.variant(profile) or view for name, view in views.items()}
-        self.name, self.title, self.paths = source.name, Path(source.name).name, (source.path or "-",)
-        self.facts, self.arguments = facts_of(profile), list(self.paths)
+        self.name = source.name
+        self.title = Path(source.name).name
+        self.paths = (source.path or "-",)
+        self.arguments = list(self.paths)
+        self.facts = facts_of(profile)
         self.options = profile.options
-        self.measures, self.run_count = profile.measures, len(profile.trace.runs)
+        self.measures = profile.measures
+        self.run_count = len(profile.trace.runs)
 
     @property
     def warnings(self) -> list[str]:
@@ -45,9 +51,11 @@ class TraceDataset(Recording):
         return self.views[name].unavailable(self.profile)
 
     def rows(self, name: str, request: Request) -> tuple[pl.DataFrame, Sequence[str]]:
-        self.profile.need_memory(name, self.views[name].bytes_per_event)
         selection = Selection(self.profile, request)
-        return self.views[name].build(selection), self.views[name].notes(selection)
+        return self.views[name].build(selection), self.views[name].warnings(selection)
+
+    def note(self, table: Table) -> str | None:
+        return self.views[table.view.name].note(Selection(self.profile, table.request))
 
     def drill(self, name: str, row: Row) -> Drill | None:
         return self.views[name].drill(self.profile, row)
@@ -71,7 +79,9 @@ class TraceDataset(Recording):
     def traits(self) -> Traits:
         profile = self.profile
         metadata = profile.trace.metadata
-        runs_with_nodes = profile.spans["run"].drop_nulls().n_unique() if metadata.is_graph else len(profile.runs)
+        runs_with_nodes = (
+            profile.spans["run"].drop_nulls().n_unique() if metadata.records_no_waits else len(profile.runs)
+        )
         hides_device_time = profile.hides_gpu_work and not profile.has_device_time
         # An inferred run begins with the pause before its first operator, which may be older than the recording.
         is_cut_off = (pl.col("start_ns") == 0) & (metadata.runs_from == "inferred")
@@ -79,7 +89,7 @@ class TraceDataset(Recording):
             iterations=iterations(profile),
             partial_runs=tuple(profile.runs.filter(pl.col("note").eq_missing(EMPTY) | is_cut_off)["run"]),
             has_warm_up=profile.has_warm_up,
-            has_shapes=has_values(profile.ops["shapes"]) and not metadata.is_graph,
+            has_shapes=has_values(profile.ops["shapes"]) and not metadata.has_named_nodes,
             origin=metadata.origin,
             has_work=profile.has_work,
             is_timed=profile.is_timed,

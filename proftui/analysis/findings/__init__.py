@@ -1,1 +1,1 @@
-"""Why a trace is slow. Internal: the public API is `proftui.__all__`."""
+"""Why a trace is slow, and what to change. `checks/` has a class for each finding, and `diagnosis.py` runs them."""

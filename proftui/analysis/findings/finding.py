@@ -1,26 +1,28 @@
-"""What a check reports."""
+"""One row of a summary."""
 
 from dataclasses import dataclass
 
 from proftui.analysis.query import Clause, Query
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
+    id: str
+    """The kind of finding. Scripts match this, so it never changes."""
     finding: str
     evidence: str
-    stake_ns: float | None
-    """The time that a fix could win, as docs/findings.md estimates it. None where that is not known."""
-    view: str
-    query: Query | Clause | None = None
     advice: str | None = None
+    stake_ns: float | None = None
+    """What the fix would win in one run. None where the trace cannot tell."""
+    run_ns: float | None = None
+    """The length of that run."""
+    source: str | None = None
+    """The user's own code that is responsible."""
+    is_context: bool = False
+    """Whether it only describes the run or the recording, and names nothing to fix."""
+    view: str
+    """Where Enter leads, with these three."""
+    query: Query | Clause | None = None
     measure: str | None = None
-    """What its rows must be measured by, to show its figures."""
     focus: str | None = None
-    """The name of the row that is the cause."""
-    explains_ns: float = 0
-    """The time that it accounts for, which ranks it if it has no stake."""
-
-    @property
-    def weight_ns(self) -> float:
-        return self.explains_ns if self.stake_ns is None else self.stake_ns
+    """The name of the row that gets the cursor."""

@@ -1,26 +1,206 @@
-"""What the checks share: the runs under review, their critical path, and the time that no finding has claimed yet."""
+"""What the checks read: the runs under review, and the time in them that no finding has claimed yet."""
 
-import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from proftui.analysis.core import total
-from proftui.analysis.core.path.graph import graphs
+from proftui.analysis.core import Profile, total
+from proftui.analysis.core.path.causes import Cause, causes_of_work, is_cause, stretches_of
+from proftui.analysis.core.path.critical import PIECES
 from proftui.analysis.core.path.intervals import Coverage
-from proftui.analysis.core.path.replay import Change, predict
-from proftui.analysis.core.path.walk import Part, cut_at, is_part
+from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part
 from proftui.analysis.core.runs import EMPTY, WARM_UP
-from proftui.analysis.findings.finding import Finding
-from proftui.analysis.metrics.path import doubtful_runs, selected_path
-from proftui.analysis.query import WARM, Clause, Query, Selection, compare, equals
-from proftui.formatting import format_duration, format_percent
-from proftui.parsers.model.links import BEFORE_RECORDING
-from proftui.parsers.model.polars_utils import has_values, mask_from_rows
-from proftui.parsers.names import EARLY_WORK
+from proftui.analysis.metrics.path import selected_path
+from proftui.analysis.query import WARM, Query, Selection, compare, equals
+from proftui.formatting import format_duration, format_percent, pluralize
+from proftui.parsers.model.polars_utils import conform, mask_from_rows
 
-_REPLAYED_WORK = 20_000
-_NOTHING = 0.005
+Test = pl.Expr | pl.Series
+
+
+@dataclass(frozen=True, eq=False)
+class Blame:
+    """The time that one fault takes."""
+
+    host: pl.DataFrame
+    """Rows of `Review.host`."""
+    work: pl.DataFrame
+    """Rows of `Review.work`."""
+    pieces: pl.DataFrame
+    """`lane`, `run` and `dur_ns` of all that is on the critical path."""
+    time_ns: float
+    """The time on the critical path, over all the runs."""
+    stretches: pl.DataFrame | None = None
+    """The host time that the fix shortens, if that is more than `host`: some may be off the path for now."""
+
+    @property
+    def device_ns(self) -> int:
+        return total(self.work["dur_ns"])
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    asked: Selection
+    """What the user's query selects."""
+    narrowing: Query
+    """The clauses that narrow that to the runs under review."""
+    selection: Selection
+    runs: pl.DataFrame
+    whole_ns: int
+    """The length of all those runs together."""
+    device_ns: int
+    """Their device time."""
+    path: pl.DataFrame
+    """The selected pieces of the critical path. A file of totals has a piece for each operator or kernel."""
+    host: pl.DataFrame
+    """The host's pieces that are unclaimed, each with its `id` and its span's `op`."""
+    work: pl.DataFrame
+    """The selected device work that is unclaimed, with its `id`, its `cause`, and its owner's `op`."""
+    claimed: tuple[Blame, ...] = ()
+
+    @classmethod
+    def of(cls, asked: Selection) -> "Review":
+        profile = asked.profile
+        narrowing = reviewed_runs(asked)
+        selection = asked.of(asked.query & narrowing)
+        path = _path_of(selection)
+        host = path.filter(is_part(*ON_HOST)).with_row_index("id")
+        work = selection.work
+        return cls(
+            asked=asked,
+            narrowing=narrowing,
+            selection=selection,
+            runs=selection.runs.filter(pl.col("note").ne_missing(EMPTY)),
+            whole_ns=total(_path_of(selection.scope)["dur_ns"]),
+            device_ns=selection.work_total_ns,
+            path=path,
+            host=host.with_columns(profile.spans["op"][host["span"]]),
+            work=work.with_columns(causes_of_work(profile)[work["id"]], profile.spans["op"][work["owner"]]),
+        )
+
+    @property
+    def profile(self) -> Profile:
+        return self.asked.profile
+
+    def without(self, blame: Blame) -> "Review":
+        """Return what is left for the later checks, once a finding has claimed this."""
+        host = _without_rows(self.host, blame.host)
+        work = _without_rows(self.work, blame.work)
+        return replace(self, host=host, work=work, claimed=(*self.claimed, blame))
+
+    # Blaming
+
+    def blame(self, host: Test | None = None, work: Test | None = None) -> Blame:
+        """Blame the unclaimed host pieces and device work that pass these tests."""
+        own_host = self.host.clear() if host is None else self.host.filter(host)
+        own_work = self.work.clear() if work is None else self.work.filter(work)
+        pieces = own_host.select("lane", "run", "dur_ns")
+        if len(own_work):
+            is_blamed = mask_from_rows(len(self.profile.work), own_work["id"])
+            on_path = self._work_on_path.filter(is_blamed[self._work_on_path["work"]])
+            pieces = pl.concat([pieces, on_path.select(pieces.columns)])
+        return Blame(own_host, own_work, pieces, total(pieces["dur_ns"]))
+
+    def blame_cause(self, cause: Cause) -> Blame | None:
+        """Blame all that has a cause which a rule gives."""
+        stretches = stretches_of(self.profile, cause)
+        if stretches.is_empty():
+            return None
+        return replace(self.blame(host=is_cause(cause), work=is_cause(cause)), stretches=stretches)
+
+    def blame_kernels(self, is_wanted: pl.Series) -> Blame | None:
+        """Blame the work of some kernels, given a mask over `Profile.kernels`."""
+        return self.blame(work=is_wanted[self.work["kernel"]]) if is_wanted.any() else None
+
+    def blame_ops(self, is_wanted: pl.Series) -> Blame | None:
+        """Blame what some ops cost, given a mask over `Profile.ops`: their kernels, or else their own host time."""
+        if self.profile.has_work:
+            return self.blame(work=is_wanted[self.work["op"]]) if is_wanted.any() else None
+        return self.blame_ops_on_host(is_wanted)
+
+    def blame_ops_on_host(self, is_wanted: pl.Series) -> Blame | None:
+        """Blame the own host time of some ops."""
+        return self.blame(host=is_part(Part.HOST) & is_wanted[self.host["op"]]) if is_wanted.any() else None
+
+    def blame_no_events(self, time_ns: float = 0) -> Blame:
+        """Claim nothing, for a finding that is not about particular events. `time_ns` is its size."""
+        return replace(self.blame(), time_ns=time_ns)
+
+    # Measuring
+
+    @cached_property
+    def _work_on_path(self) -> pl.DataFrame:
+        return self.path.select("lane", "run", "dur_ns", "work", "part").filter(is_part(*ON_DEVICE))
+
+    @cached_property
+    def cost_by_op(self) -> pl.DataFrame:
+        """Sum what `blame_ops` could blame by `op`, the costliest first."""
+        events = (
+            self.work if self.profile.has_work else self.host.select("op", "part", "dur_ns").filter(is_part(Part.HOST))
+        )
+        return events.group_by("op").agg(pl.sum("dur_ns")).sort("dur_ns", "op", descending=[True, False])
+
+    @property
+    def run_count(self) -> int:
+        """What to divide sums by. A trace with no runs counts as one."""
+        return max(len(self.runs), 1)
+
+    def reaches(self, time_ns: float, share: float) -> bool:
+        return time_ns > 0 and time_ns >= share * self.whole_ns
+
+    @property
+    def busy(self) -> Coverage:
+        """When any device works."""
+        return self.profile.cache.once(Review.busy, lambda: Coverage(self.profile.work))
+
+    def idle_during(self, pieces: pl.DataFrame) -> int:
+        """Sum the time in these pieces in which no device works."""
+        return total(pieces["dur_ns"]) - total(self.busy.within(pieces))
+
+    # Wording
+
+    @property
+    def gpu(self) -> str:
+        return self.profile.trace.metadata.accelerator
+
+    @property
+    def step(self) -> str:
+        """What this profiler's users call a run."""
+        return self.profile.trace.metadata.run_noun
+
+    def share(self, time_ns: float) -> str:
+        """Write "27% of a step"."""
+        whole = f"a {self.step}" if len(self.runs) else "the time"
+        return f"{format_percent(time_ns, self.whole_ns)} of {whole}"
+
+    def cost(self, blame: Blame) -> str:
+        """Write "6.0% of GPU time" for kernels alone, and else a share of a run."""
+        if len(blame.host) or not len(blame.work):
+            return self.share(blame.time_ns)
+        return f"{format_percent(blame.device_ns, self.device_ns)} of {self.gpu} time"
+
+    def each_run(self, time_ns: float) -> str:
+        """Write "9.36 ms per step"."""
+        return format_duration(time_ns / self.run_count) + self._per_run
+
+    def count(self, number: int, noun: str) -> str:
+        """Write "12 calls per step", or "3 calls in 8 steps" if some runs have none."""
+        if number < self.run_count:
+            return f"{pluralize(number, noun)} in {pluralize(self.run_count, self.step)}"
+        return pluralize(round(number / self.run_count), noun) + self._per_run
+
+    @property
+    def _per_run(self) -> str:
+        return f" per {self.step}" if len(self.runs) > 1 else ""
+
+    def while_gpu_waits(self, blame: Blame) -> str:
+        """Write ", while the GPU waits", if it mostly idles during the blamed host time."""
+        profile = self.profile
+        if not profile.has_work or profile.lacks_kernels or profile.lacks_launches:
+            return ""
+        is_idle = 2 * self.idle_during(blame.host) > total(blame.host["dur_ns"])
+        return f", while the {self.gpu} waits" if is_idle else ""
 
 
 def reviewed_runs(selection: Selection) -> Query:
@@ -44,155 +224,19 @@ def reviewed_runs(selection: Selection) -> Query:
     return Query.of(*clauses)
 
 
-class Review:
-    """One cause is one finding: a check claims the work or host time that it explains, and later ones see the rest."""
+def _path_of(selection: Selection) -> pl.DataFrame:
+    """Return the selected critical path. In a file of totals, all time is taken to be on it."""
+    if selection.profile.is_timed:
+        return selected_path(selection)
+    if selection.profile.has_work:
+        pieces = selection.work.select("dur_ns", work="id", part=Part.KERNEL.code, cause=Cause.KERNELS.code)
+    else:
+        calls = selection.calls("id", "self_ns")
+        pieces = calls.select(span="id", dur_ns="self_ns", part=Part.HOST.code, cause=Cause.OPERATORS.code)
+    return conform(pieces, PIECES)
 
-    def __init__(self, asked: Selection) -> None:
-        self.profile, self.asked, self._warm = asked.profile, asked, reviewed_runs(asked)
-        self.selection = selection = asked.of(asked.query & self._warm)
-        self.runs = selection.runs.filter(pl.col("note").ne_missing(EMPTY))
-        self.gpu, self.is_graph = self.profile.trace.metadata.accelerator, self.profile.trace.metadata.is_graph
-        self.is_torch = self.profile.trace.metadata.profiler.startswith("PyTorch")
-        self.lacks_replays = self.profile.lacks_kernels or self.profile.lacks_launches
-        """Whether kernels or launches are missing, so that nothing tells what the device waits for."""
-        is_recorded = pl.col("issued_ns").ne_missing(BEFORE_RECORDING) | self.profile.runs.is_empty()
-        self.work = selection.work.filter(is_recorded)
-        """The selected work that is still unclaimed."""
-        self._not_early = ~equals("t", EARLY_WORK) if len(self.work) < len(selection.work) else None
-        self.work_ns = total(selection.scope.work.filter(is_recorded)["dur_ns"])
-        self.whole_ns = self.work_ns or selection.host_total_ns
-        if self.profile.is_timed:
-            self.path = selected_path(selection)
-            self.whole_ns = total(selected_path(selection.scope)["dur_ns"])
-            self.host = self.path.filter(is_part(Part.HOST, Part.UNTRACED))
-            """The host's pieces of the path that are still unclaimed."""
 
-    def share(self, time_ns: float) -> str:
-        return f"{format_percent(time_ns, self.whole_ns)} of {'a run' if len(self.runs) else 'the time'}"
-
-    def each_run(self, time_ns: float) -> str:
-        return format_duration(time_ns / max(len(self.runs), 1)) + " a run" * (len(self.runs) > 1)
-
-    def reaches(self, time_ns: float, share: float) -> bool:
-        return time_ns > 0 and time_ns >= share * self.whole_ns
-
-    def query(self, *clauses: Clause | None) -> Query:
-        return Query.of(*clauses, *self._warm.clauses())
-
-    @cached_property
-    def work_on_path(self) -> pl.DataFrame:
-        return self.path.filter(is_part(Part.KERNEL, Part.COMM, Part.COPY))
-
-    def time_of(self, *parts: Part) -> int:
-        return total(self.path["dur_ns"].filter(self.path.select(is_part(*parts)).to_series()))
-
-    def idle_during(self, pieces: pl.DataFrame) -> int:
-        return total(pieces["dur_ns"]) - total(self.busy.within(pieces))
-
-    @cached_property
-    def busy(self) -> Coverage:
-        return Coverage(self.profile.work)
-
-    def and_waits(self, pieces: pl.DataFrame) -> str:
-        """A clause to say that the device idles meanwhile, if it mostly does."""
-        is_known = self.profile.has_work and not self.lacks_replays
-        is_idle = is_known and 2 * self.idle_during(pieces) > total(pieces["dur_ns"])
-        return f", and the {self.gpu} waits for it" * is_idle
-
-    # Stakes
-
-    def stake(self, pieces: pl.DataFrame, change: Change) -> float:
-        """What a change would win, given the pieces of the path that it shortens. It can win no more than those.
-
-        A long trace is replayed only in part, and what that shows of how much can be won is taken for the whole.
-        """
-        most = total(pieces["dur_ns"]) * (1 - 1 / change.factor)
-        if not most or not self.profile.has_work:
-            return most
-        if change.host is None and not has_values(self.profile.work["launch"]):
-            return most  # nothing ties the work to the host, whose pace a replay would keep
-        gained, part = self.replay(pieces, change)
-        return most * min(gained / (part * (1 - 1 / change.factor)), 1) if part else most
-
-    def replay(self, pieces: pl.DataFrame, change: Change) -> tuple[float, int]:
-        """Replay the runs around a typical one with these pieces. Return the gain, and the pieces' time there."""
-        sums = pieces.group_by("lane", "run").agg(pl.sum("dur_ns")).sort("dur_ns", "lane", "run")
-        sums = sums.filter(~pl.col("run").is_in(doubtful_runs(self.profile).implode(), nulls_equal=True))
-        if sums.is_empty():
-            return 0, 0
-        lane, run, _ = sums.row(len(sums) // 2 if len(sums) > 2 else -1)
-        graph, sums = graphs(self.profile)[lane], sums.filter(lane=lane)
-        runs = graph.lane.runs
-        count = max(_REPLAYED_WORK * len(runs) // max(len(graph.work), 1), 1)
-        first = min((runs["run"].eq_missing(run).arg_max() or 0) - count // 2, len(runs) - count)
-        runs = runs.slice(max(first, 0), count)
-        gains = runs.select("run", gain=runs["wall_ns"] - predict(graph, runs, change))
-        gains = gains.join(sums, "run", nulls_equal=True)
-        return float(gains["gain"].sum()), total(gains["dur_ns"])
-
-    def host_inside(self, spans: pl.DataFrame) -> tuple[pl.Series, int]:
-        """Which of the unclaimed host pieces lie in these spans of their lane, and their time."""
-        found = pl.repeat(False, len(self.host), eager=True)
-        for lane, graph in enumerate(graphs(self.profile)):
-            if len(own := spans.filter(pl.col("thread").is_in(graph.lane.threads.implode()))):
-                found |= (self.host["lane"] == lane) & Coverage(own).holds(self.host["start_ns"])
-        return found, total(self.host["dur_ns"].filter(found))
-
-    def cut_host_at(self, spans: pl.DataFrame) -> None:
-        """Cut `host` at the edges of spans that the path does not name, such as a runtime call in an operator."""
-        self.host = cut_at(self.host, spans)
-
-    def claim_host(self, is_cause: pl.Series, spans: pl.DataFrame | None = None, factor: float = math.inf) -> float:
-        """Claim some of `host`, and return the stake if that time, or all of these `spans`, passed faster."""
-        pieces, self.host = self.host.filter(is_cause), self.host.filter(~is_cause)
-        covered = Coverage(pieces if spans is None else spans) if self.profile.has_work else None
-        return self.stake(pieces, Change(factor, host=covered))
-
-    def claim_work(self, work: pl.DataFrame, factor: float) -> float:
-        """Claim some of `work`, and return the stake if it were `factor` times as fast."""
-        chosen = mask_from_rows(len(self.profile.work), work["id"])
-        self.work = self.work.filter(~chosen[self.work["id"]])
-        if not self.profile.is_timed:
-            return total(work["dur_ns"]) * (1 - 1 / factor)
-        return self.stake(self.work_on_path.filter(chosen[self.work_on_path["work"]]), Change(factor, work=chosen))
-
-    def about_work(
-        self, work: pl.DataFrame, factor: float, sentence: str, evidence: str, advice: str, *clauses: Clause | None
-    ) -> Finding:
-        stake, query = self.claim_work(work, factor), self.query(*clauses, self._not_early)
-        if not self.reaches(stake, _NOTHING):
-            stake, evidence = 0, f"{evidence} {self._why_nothing_is_won(work)}, so fixing it wins nothing yet."
-        return Finding(sentence, evidence, stake, "kernel", query, advice, "device")
-
-    def _why_nothing_is_won(self, work: pl.DataFrame) -> str:
-        if not self.profile.is_timed:
-            return "It is a tiny part of the time"
-        time = total(self.work_on_path.filter(pl.col("work").is_in(work["id"].implode()))["dur_ns"])
-        if 2 * time > total(work["dur_ns"]):
-            return "Something else would set the same pace"
-        return f"It is {'mostly ' * (time > 0)}off the critical path"
-
-    # Work
-
-    def work_of(self, kernels: pl.Series) -> pl.DataFrame:
-        return self.work.filter(kernels[self.work["kernel"]])
-
-    def weighs(self, work: pl.DataFrame, share: float) -> bool:
-        """Whether the work is this share of device time, on a device that is not all but unused."""
-        time = total(work["dur_ns"])
-        return time > 0 and time >= share * self.work_ns and self.reaches(time, _NOTHING)
-
-    def device_share(self, work: pl.DataFrame) -> str:
-        return f"{format_percent(total(work['dur_ns']), self.work_ns)} of device time"
-
-    def naming(self, work: pl.DataFrame) -> Clause:
-        """Select these kernels, by their short names where those are enough."""
-        kernels = self.profile.kernels
-        used = work.group_by("kernel").agg(pl.sum("dur_ns")).sort("dur_ns", "kernel", descending=True)["kernel"]
-        others = kernels["short_name"].filter(~mask_from_rows(len(kernels), used)).implode()
-        names = kernels[used].select(pl.when(pl.col("short_name").is_in(others)).then("name").otherwise("short_name"))
-        return equals("k", *names.to_series().unique(maintain_order=True))
-
-    def largest(self, work: pl.DataFrame) -> str:
-        sums = work.group_by("kernel").agg(pl.sum("dur_ns")).sort("dur_ns", "kernel")
-        return str(self.profile.kernels["short_name"][sums["kernel"][-1]])
+def _without_rows(table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    if rows.is_empty():
+        return table
+    return table.filter(~mask_from_rows(table["id"][-1] + 1, rows["id"])[table["id"]])

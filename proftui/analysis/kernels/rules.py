@@ -119,7 +119,9 @@ _OPERATOR_RULES = """
 misc:         ^autograd ^torch_autograd
 pooling:      *pool *pooling
 softmax:      *soft_max
-nccl:         all_reduce* all_gather* all_to_all* c10d gloo record_param_comms
+gloo:         ^gloo
+c10d:         c10d record_param_comms
+nccl:         all_reduce* all_gather* all_to_all*
 gemm:         ^linear einsum addmv ^mv ^dot fully_connected
 reshape:      ^view unsafe_view ^reshape ^shape ^size ^squeeze ^unsqueeze ^flatten ^identity as_strided ^empty ^detach
               ^alias ^narrow ^resolve ^lift_fresh ^t ^unbind ^resize_as

@@ -4,6 +4,14 @@ import re
 
 from proftui.analysis.kernels.names import parse
 
+MISALIGNED = r"(tensorop|wmma)\w*_align1(\D|$)"  # kernels without tensor cores are all align1
+LAYOUT_CONVERSION = "(?i)nchw_?(to|2)_?nhwc|nhwc_?(to|2)_?nchw|^batched_transpose_"
+GENERATED = r"^triton_|fusion|nvfuser"
+"""Kernels that a compiler has already fused."""
+NEEDS_TENSOR_CORES = r"volta_|turing_|ampere_|hopper_|sm(7|8|9|1\d)\d_|cutlass_(7|8|9)\d_|_MI\d+x\d+"
+NEEDS_TF32 = r"ampere_|hopper_|sm(8|9|1\d)\d_"
+"""Kernels that were built for a device which has tensor cores, or has them for TF32."""
+
 _OTHER_ARITHMETIC = (
     r"(?i)[tx]f32|f(?:p|loat)?(?:16|8)|half|e4m3|e5m2|int8|double"
     r"|tensor_?op|tensor\d|[whg]mma|s(?:884|1688|16816)"

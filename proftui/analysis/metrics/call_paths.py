@@ -11,7 +11,8 @@ from proftui.parsers.model import FRAME_KINDS, STAND_IN, Columns, Kind
 from proftui.parsers.model.links import find_runs
 from proftui.parsers.model.polars_utils import conform, nulls, row_numbers, rows_where, scatter_sum
 from proftui.parsers.model.tree import find_ancestor, find_parents, in_nesting_order, sum_over_ancestors
-from proftui.parsers.names import UNATTRIBUTED, WAITING_FRAME
+from proftui.parsers.names import UNATTRIBUTED
+from proftui.parsers.names.frames import WAITING_FRAME
 
 _IDLE_SHARE = 0.9
 _EVENTS: Columns = {

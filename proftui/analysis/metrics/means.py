@@ -76,7 +76,7 @@ class Means:
 def iterations(profile: Profile) -> int:
     """Count the runs; or, in a summary of a graph whose nodes all ran equally often, those calls."""
     calls = profile.spans["calls"]
-    if not profile.is_timed and profile.trace.metadata.is_graph and calls.n_unique() == 1:
+    if not profile.is_timed and profile.trace.metadata.has_named_nodes and calls.n_unique() == 1:
         return int(calls[0])
     return len(profile.trace.runs)
 

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from proftui.analysis.core import Profile
+from proftui.analysis.kernels.traits import NEEDS_TENSOR_CORES, NEEDS_TF32
 from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.names import element_bytes
 
@@ -56,6 +57,7 @@ PEAKS = {
     "MI350X": Peaks(72.1, 144.2, None, 2309.6, 4614, 9228, 8000),
     "MI355X": Peaks(78.6, 157.3, None, 2500, 5000, 10000, 8000),
 }
+_NO_TENSOR_CORES = r"GTX|\bT(400|500|550|600|1000|1200|2000)\b|\bMX\d{3}|\bMI(6|8|25|50|60)\b"
 _OTHER_CHIP = {"MIG", "LAPTOP", "TI", "NVL", "D"}  # a slice of the device, or one that only shares its name
 
 
@@ -86,3 +88,25 @@ def missing_peaks(profile: Profile) -> str | None:
     device = " and ".join(sorted(filter(None, _device_names(profile))))
     device = device or ("this device" if profile.has_work else "a CPU")
     return f"the peaks of {device} are not known; for roof_percent, give them with --peak TFLOPS,GB_PER_S"
+
+
+class TensorCores(NamedTuple):
+    exist: bool
+    do_tf32: bool
+
+
+def tensor_cores_of(profile: Profile) -> TensorCores:
+    """Tell what tensor cores the device has. Where the file does not describe it, its kernels' names do."""
+    device = profile.trace.metadata.device(profile.work["device"][0])
+    kernels = profile.kernels["name"]
+    name = device.name if device else ""
+    if re.search(_NO_TENSOR_CORES, name):
+        return TensorCores(exist=False, do_tf32=False)
+    if instinct := re.search(r"\bMI(\d{3})", name):
+        return TensorCores(exist=True, do_tf32=300 <= int(instinct[1]) < 350)
+    is_amd = re.search("AMD|Radeon", name) or kernels.str.contains("^Cijk_").any()
+    if device and device.compute_major and not is_amd:
+        return TensorCores(exist=device.compute_major >= 7, do_tf32=device.compute_major >= 8)
+    return TensorCores(
+        exist=kernels.str.contains(NEEDS_TENSOR_CORES).any(), do_tf32=kernels.str.contains(NEEDS_TF32).any()
+    )

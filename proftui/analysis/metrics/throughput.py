@@ -80,7 +80,7 @@ def _costs(profile: Profile) -> pl.DataFrame:
     ops = ops.join(calls.group_by("op").agg(pl.sum("time_ns"), pl.min("offset")), "op").sort("offset", "op")
     # Output shapes and strides are read from the file, one event for each op that needs them.
     is_costly = pl.col("time_ns").rank("ordinal", descending=True) <= _STRIDES_READ
-    may_expand = is_costly & (profile.has_work and not profile.trace.metadata.is_graph)
+    may_expand = is_costly & (profile.has_work and not profile.trace.metadata.has_named_nodes)
     ops = ops.with_columns(reads=pl.col("op_type").is_in(NEED_OUTPUT_SHAPE) | may_expand)
     peaks, rows = peaks_of(profile), []
     columns = ops.select("op", "op_type", "shapes", "dtypes", "scalars", "offset", "reads")

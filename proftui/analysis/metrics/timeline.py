@@ -113,5 +113,4 @@ class Timeline(Tracks):
 
 @once
 def timeline_of(profile: Profile) -> Timeline:
-    profile.need_memory("timeline", 90)
     return Timeline(profile)

@@ -69,7 +69,8 @@ class Tracks:
         Events are `in_order` if those of any one track come by their starts already.
         """
         events = events.select(*by, "row", "style", "start_ns", "dur_ns").drop_nulls("start_ns")
-        events = events.sort(*by, *["start_ns"] * (not in_order), maintain_order=True)
+        order = [*by] if in_order else [*by, "start_ns"]
+        events = events.sort(order, maintain_order=True)
         tracks = events.group_by(*by, maintain_order=True).len().rows()
         track = pl.struct(*by).rle_id().cast(pl.UInt32) + len(self.tracks)
         style = pl.col("style").cast(pl.UInt32) + len(self._styles)

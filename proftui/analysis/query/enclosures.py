@@ -44,7 +44,7 @@ def adopted(profile: Profile, holders: pl.Series) -> pl.Series | bool:
 
 def enclosing_names(profile: Profile) -> pl.Series:
     """The names that are worth offering for an `in` clause."""
-    if profile.trace.metadata.is_graph:
+    if profile.trace.metadata.has_named_nodes:
         scopes = profile.ops["scope"].unique().str.extract("^(.+)/").drop_nulls()
         parts = scopes.str.split("/").explode(empty_as_null=False)
         return pl.concat([scopes, parts.filter(parts != "")])

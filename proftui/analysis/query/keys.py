@@ -12,7 +12,8 @@ from proftui.analysis.core import Profile
 from proftui.analysis.core.collectives import collectives
 from proftui.analysis.core.gaps import CAUSE_WORDS, all_gaps
 from proftui.analysis.core.layers import has_layers, layers
-from proftui.analysis.core.path.walk import Part, critical_path, is_part
+from proftui.analysis.core.path.critical import critical_path
+from proftui.analysis.core.path.parts import ON_DEVICE, is_part
 from proftui.analysis.core.phases import PHASES, phases
 from proftui.analysis.core.runs import WARM_UP
 from proftui.analysis.query.clauses import WARM, Clause, Query
@@ -108,7 +109,7 @@ def _critical(clause: Clause, events: pl.DataFrame, profile: Profile) -> pl.Seri
     is_on_path = pl.repeat(False, len(events), eager=True)
     if profile.is_timed:
         pieces = critical_path(profile)
-        running = is_part(Part.KERNEL, Part.COMM, Part.COPY)
+        running = is_part(*ON_DEVICE)
         owners = pieces.filter(running)["work"] if events is profile.work else pieces["span"]
         is_on_path = mask_from_rows(len(events), owners.drop_nulls())
     return text_matches(clause, pl.Series(["no", "yes"]))[is_on_path.cast(pl.UInt32)]

@@ -33,7 +33,7 @@ class Table:
     sort: str | None
     """None where `rows` has its order already."""
     descending: bool
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     """What a reader must know of these very figures."""
     _order: pl.Series | None = field(default=None, repr=False)
 

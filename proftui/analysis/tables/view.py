@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from proftui.analysis.core import Profile
-from proftui.analysis.query import Clause, Query, Selection
+from proftui.analysis.query import Clause, Query, Request, Selection
 from proftui.analysis.tables.column import Column
 
 Row = Mapping[str, Any]
@@ -83,6 +83,13 @@ class View:
     essential: int = 4
     """How many columns of `screen`, of those that say something, come before the bar and the name's full width."""
 
+    predicts: bool = False
+    """Whether it answers a request's `what_if`."""
+    has_events: bool = False
+    """Whether each row stands for events, though `rows_are` does not say which. What-if needs that."""
+    describe_total: Callable[[pl.DataFrame, Request], str | None] | None = None
+    """Says what the rows add up to, where the usual calls and time would not."""
+
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
 
@@ -134,11 +141,10 @@ class TraceView(View):
     unavailable: Callable[[Profile], str | None] = lambda profile: None
     """Says why a trace cannot give this view, and the remedy."""
     drill: Callable[[Profile, Row], Drill | None] = lambda profile, row: None
-    notes: Callable[[Selection], Sequence[str]] = lambda selection: ()
-    hint: Callable[[Selection], str | None] = lambda selection: None
-    """Says how to read the table, or to fill its empty columns. Unlike a note, it is no warning."""
+    warnings: Callable[[Selection], Sequence[str]] = lambda selection: ()
+    """Says what may mislead in these very figures."""
+    note: Callable[[Selection], str | None] = lambda selection: None
+    """Says how to read the table, or to fill its empty columns."""
     additive: Additive | None = None
-    bytes_per_event: int = 90
-    """The memory that building it takes at its peak, as measured on grown traces."""
     variant: "Callable[[Profile], TraceView | None]" = lambda profile: None
     """Gives the view of the same name that stands in for this one in some traces."""

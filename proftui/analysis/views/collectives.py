@@ -26,6 +26,8 @@ from proftui.analysis.views import columns as c
 from proftui.formatting import format_bytes
 
 KEYS = ("collective", "process_group", "ranks", "bytes")
+WAIT = time_column("wait_us", additive=True)
+"""A job fills this in, from the calls that it pairs across its ranks."""
 _RATE = (pl.col("_bus_bytes").sum() / pl.col("_bus_ns").sum()).fill_nan(None)
 
 
@@ -59,10 +61,11 @@ def _lacks_collectives(profile: Profile) -> str | None:
     return None if has_collectives(profile) else "this trace has no communication between ranks"
 
 
-def _notes(selection: Selection) -> list[str]:
+def _warnings(selection: Selection) -> list[str]:
     lacks_sizes = selected_collectives(selection)["bytes"].has_nulls()
-    has_changed = lacks_sizes and selection.profile.trace.source.has_changed()
-    return ["the file has changed since it was read, so sizes may be missing; open it again"] * has_changed
+    if lacks_sizes and selection.profile.trace.source.has_changed():
+        return ["the file has changed since it was read, so sizes may be missing; open it again"]
+    return []
 
 
 def _rate_column(name: str, heading: str, over_ranks: pl.Expr) -> Column:
@@ -78,7 +81,7 @@ COLLECTIVE = TraceView(
         time_column("exposed_us", additive=True),
         _rate_column("bus_gb_per_s", "GB/s", _RATE),
         _rate_column("best_gb_per_s", "Best", pl.max("best_gb_per_s")),
-        time_column("wait_us", additive=True),
+        WAIT,
         Column("late_rank", "Late", Unit.ID),
         *c.CHANGE,
     ),
@@ -90,6 +93,6 @@ COLLECTIVE = TraceView(
     build=_collectives,
     unavailable=_lacks_collectives,
     drill=lambda _, row: Drill("step", _select(row), row["collective"]),
-    notes=_notes,
+    warnings=_warnings,
     additive=Additive(KEYS, _events, _select),
 )

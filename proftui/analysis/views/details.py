@@ -52,7 +52,9 @@ def of_operators(profile: Profile, request: Request) -> Details:
     if profile.has_work and not profile.only_kernels:
         related = top("Kernels", KERNEL.build(selection), "_label", "total_us")
     args = profile.trace.args(longest["offset"])
-    facts = _shapes(profile, calls) + _inside(profile, longest["id"]) * (len(calls) == 1)
+    facts = _shapes(profile, calls)
+    if len(calls) == 1:
+        facts += _inside(profile, longest["id"])
     facts += (
         _launch_facts(args) if len(calls) == 1 else _sizes(selected_collectives(selection)) if args.messages else []
     )
@@ -81,7 +83,8 @@ def of_kernels(profile: Profile, request: Request, row: int | None = None) -> De
     if not args.messages:  # older traces give them only on the operator
         facts += profile.trace.args(profile.spans["offset"][longest["owner"]]).messages.items()
     if len(work) > 1:  # other calls may differ in all of these
-        facts = [("Longest call", "; ".join(f"{label} {value}" for label, value in facts))] * bool(facts)
+        if facts:
+            facts = [("Longest call", "; ".join(f"{label} {value}" for label, value in facts))]
         if profile.kernels["builtin_group"][longest["kernel"]] == "nccl":
             facts[:0] = _sizes(collectives(profile).filter(pl.col("work").is_in(work["id"].implode())))
     facts[:0] = _around_launch(profile, longest["holder"], "Launched in" if len(work) == 1 else "Longest is in")
@@ -104,7 +107,9 @@ def _sizes(calls: pl.DataFrame) -> Pairs:
     sums = calls.drop_nulls("bytes").group_by("collective", "bytes").agg(pl.len(), pl.sum("dur_ns"))
     rows = sums.sort("dur_ns", "bytes", descending=True).head(_LISTED).rows()
     listed = [(pluralize(count, "call"), f"{name} of {format_bytes(size)}") for name, size, count, _ in rows]
-    return listed + [("", f"and {len(sums) - _LISTED} more sizes, in the collective view")] * (len(sums) > _LISTED)
+    if len(sums) > _LISTED:
+        listed.append(("", f"and {len(sums) - _LISTED} more sizes, in the collective view"))
+    return listed
 
 
 def _which(events: pl.DataFrame) -> str:

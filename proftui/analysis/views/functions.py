@@ -47,7 +47,7 @@ FUNCTION = TraceView(
     (c.NAME, c.COUNT, replace(c.NESTED_TOTAL, repeats=None), c.SELF, c.DEVICE_TOTAL, c.PERCENT),
     screen=("name", "self_us", "percent", "count", "total_us", "device_total_us"),
     order="self_us",
-    bytes_per_event=120,
+    has_events=True,
     build=_functions,
     unavailable=_lacks_functions,
     drill=lambda _, row: Drill("tree", equals("n", row["name"]), row["name"], measure="total", focus=row["name"]),

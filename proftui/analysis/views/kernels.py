@@ -87,7 +87,6 @@ KERNEL = TraceView(
     essential=5,
     order="total_us",
     rows_are=Rows.WORK,
-    bytes_per_event=20,
     build=_kernels,
     unavailable=lacks_work,
     drill=_kernel_to_launchers,

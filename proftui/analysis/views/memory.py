@@ -10,6 +10,7 @@ from proftui.analysis.query.keys import SCOPE_KEYS, mask_of
 from proftui.analysis.query.masks import and_masks, apply_mask
 from proftui.analysis.tables import Column, Display, Drill, Row, TraceView, Unit
 from proftui.analysis.views import columns as c
+from proftui.formatting import format_bytes
 from proftui.parsers.model.links import find_owners, find_runs
 from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.model.tree import innermost_at
@@ -99,7 +100,7 @@ def curve(selection: Selection, device: str, columns: int) -> tuple[list[int], i
     return heights, start, end
 
 
-def _notes(selection: Selection) -> list[str]:
+def _warnings(selection: Selection) -> list[str]:
     profile = selection.profile
     if _peaks_are_relative(profile):
         return ["this trace records no totals, so peaks count only what was allocated since it began"]
@@ -127,8 +128,9 @@ MEMORY = TraceView(
     order="allocated_bytes",
     display=Display.MEMORY,
     bar="allocated_bytes",
+    describe_total=lambda rows, _: f"{format_bytes(number(rows['allocated_bytes'].sum()))} allocated",
     build=_memory,
     unavailable=_lacks_memory,
     drill=_memory_to_nodes,
-    notes=_notes,
+    warnings=_warnings,
 )

@@ -78,7 +78,7 @@ def _keyed_events(labeller: Labeller, selection: Selection, keys: Sequence[str])
 def _lacks_layers(profile: Profile) -> str | None:
     if has_layers(profile):
         return None
-    if profile.trace.metadata.is_graph:
+    if profile.trace.metadata.has_named_nodes:
         return "its nodes' names have no scopes, such as /encoder/layer.0/; export the model with its names"
     return profile.lacking("modules", "this trace has no modules")
 

@@ -80,7 +80,7 @@ def _node_to_steps(profile: Profile, row: Row) -> Drill:
     def if_needed(key: str, column: str) -> Clause | None:
         return equals(key, row[column] or "") if namesakes[column].n_unique() > 1 else None
 
-    shapes = None if profile.trace.metadata.is_graph else if_needed("s", "shapes")
+    shapes = None if profile.trace.metadata.has_named_nodes else if_needed("s", "shapes")
     query = Query.of(equals("n", row["name"]), if_needed("p", "provider"), shapes) & if_needed("t", "op_type")
     return Drill("step", query & _kind_clause(profile, row), (shapes and brief_shapes(row["shapes"])) or row["name"])
 
@@ -89,7 +89,7 @@ def _step_to_kernels(_: Profile, row: Row) -> Drill:
     return Drill("kernel" if row["device_total_us"] else None, equals("id", row["id"]), f"#{row['id']}", COUNTING_KEYS)
 
 
-def _roof_hint(selection: Selection) -> str | None:
+def _roof_note(selection: Selection) -> str | None:
     """A CPU's roof is seldom wanted, so there the details say how to get it."""
     is_wanted = selection.profile.has_work or selection.request.sort == "roof_percent"
     return missing_peaks(selection.profile) if is_wanted else None
@@ -118,7 +118,7 @@ NODE = TraceView(
     rows_are=Rows.SPANS,
     build=_nodes,
     drill=_node_to_steps,
-    hint=_roof_hint,
+    note=_roof_note,
     additive=Additive(
         ("name", "op_type", "shapes"),
         span_events,
@@ -152,7 +152,6 @@ STEP = TraceView(
     measures=MEASURE_COLUMNS,
     rows_are=Rows.SPANS,
     row_noun="call",
-    bytes_per_event=220,
     build=_steps,
     unavailable=lacks_times,
     drill=_step_to_kernels,

@@ -6,30 +6,30 @@ from typing import NamedTuple
 
 import polars as pl
 
-from proftui.analysis.core import Profile, total
-from proftui.analysis.core.path.intervals import Coverage
-from proftui.analysis.core.path.walk import Part as PathPart
-from proftui.analysis.core.path.walk import is_part
+from proftui.analysis.core import Profile
+from proftui.analysis.core.path.causes import cause_names
 from proftui.analysis.core.phases import FORWARD, PHASES
 from proftui.analysis.findings.review import reviewed_runs
-from proftui.analysis.metrics.path import on_other_threads, part_names, selected_path, with_communication
+from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import MEASURES, Request, Selection, equals, search
 from proftui.analysis.tables import TraceView
 from proftui.analysis.views.kernels import GROUP, KERNEL, OPERATOR_GROUP
 from proftui.analysis.views.model_parts import PHASE
 from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.run_words import describe_lengths, describe_stages, describe_start_up
-from proftui.formatting import format_duration, format_percent, pluralize
+from proftui.formatting import capitalized, format_duration, format_percent, pluralize
 from proftui.parsers.model import Kind
-from proftui.parsers.names import DATA_LOADING, EARLY_WORK, Role
+from proftui.parsers.names import EARLY_WORK, ROLE_PATTERNS, Role
 
-IDLE, OTHER, UNEXPLAINED = "idle", "other", "unexplained"
+IDLE = "idle"
+OTHER = "other"
+UNEXPLAINED = "unexplained"
 _TOP = 12
 _SPLIT_PARTS = 4
 _INVISIBLE = 0.0005
 
 
-class Part(NamedTuple):
+class Share(NamedTuple):
     name: str
     time_ns: float
     percent: float
@@ -37,7 +37,7 @@ class Part(NamedTuple):
 
 class Breakdown(NamedTuple):
     title: str
-    parts: list[Part]
+    parts: list[Share]
     is_change: bool = False
     is_of_work: bool = False
     """Whether the parts are kinds of device work, which have colours of their own."""
@@ -88,7 +88,8 @@ def overview_of(selection: Selection) -> Overview:
     split = _split(selection, rankings[profile.has_work])
     rankings = [ranking.per_run(len(selection.runs)) for ranking in rankings]
     is_doubtful = split is not None and any(part.name == UNEXPLAINED and part.percent > 50 for part in split.parts)
-    stages = [(stage, text + "; mostly unexplained waiting" * is_doubtful) for stage, text in describe_stages(runs)]
+    doubt = "; mostly unexplained waiting" if is_doubtful else ""
+    stages = [(stage, text + doubt) for stage, text in describe_stages(runs)]
     remarks = [*stages, *_describe_phases(selection), *describe_start_up(profile)]
     words = describe_lengths(runs, profile.trace.metadata.runs_from == "inferred")
     return Overview(split, runs["wall_ns"].to_list(), words, remarks, rankings)
@@ -101,7 +102,9 @@ def _describe_phases(selection: Selection) -> Iterator[tuple[str, str]]:
         times = _phase_times(Selection(profile, Request(selection.query, measure)))
         if measure != "device" and FORWARD in times:
             # The view's forward is all else. On the host much of that can be waiting, or loading data.
-            own = selection.query & equals("kind", Kind.OPERATOR.value) & ~search("in", DATA_LOADING)
+            own = (
+                selection.query & equals("kind", Kind.OPERATOR.value) & ~search("in", ROLE_PATTERNS[Role.DATA_LOADING])
+            )
             forward = _phase_times(Selection(profile, Request(own, measure))).get(FORWARD, 0)
             times |= {FORWARD: forward, OTHER: times[FORWARD] - forward}
         whole = sum(times.values())
@@ -125,12 +128,12 @@ def rank_items(rows_of: Callable[[TraceView], pl.DataFrame], measure: str, has_w
 def top(title: str, table: pl.DataFrame, name: str, time: str) -> Breakdown:
     rows = table.filter(pl.col(time) > 0).sort(time, descending=True, maintain_order=True).head(_TOP)
     parts = rows.select(name, pl.col(time) * 1000, pl.col("percent").fill_null(0)).rows()
-    return Breakdown(title, [Part(*part) for part in parts])
+    return Breakdown(title, [Share(*part) for part in parts])
 
 
 def shares(title: str, times: Mapping[str, float], is_of_work: bool = False) -> Breakdown | None:
     whole = sum(times.values())
-    parts = [Part(name, time, 100 * time / whole) for name, time in times.items() if time > _INVISIBLE * whole > 0]
+    parts = [Share(name, time, 100 * time / whole) for name, time in times.items() if time > _INVISIBLE * whole > 0]
     return Breakdown(title, parts, is_of_work=is_of_work) if whole else None
 
 
@@ -142,15 +145,11 @@ def device_split(sum_ns: Callable[[str], int], accelerator: str) -> Breakdown | 
 
 
 def _path_split(scope: Selection) -> Breakdown | None:
-    """The parts of the critical path, which add up to the runs."""
-    names = part_names(scope.profile)
-    pieces = with_communication(scope.profile, selected_path(scope))
-    sums = dict(pieces.group_by("part").agg(pl.sum("dur_ns")).rows())
-    times = {name: sum(sums.get(part, 0) for part in names if names[part] == name) for name in names.values()}
-    if len(others := on_other_threads(scope.profile)):
-        times["other threads"] = elsewhere = total(Coverage(others).within(pieces.filter(is_part(PathPart.UNTRACED))))
-        times[names[PathPart.UNTRACED]] -= elsewhere
-    return shares("A run" if len(scope.profile.runs) else "Time", times, is_of_work=True)
+    """Split the critical path by its causes, which add up to the runs."""
+    profile = scope.profile
+    sums = selected_path(scope).group_by("cause").agg(pl.sum("dur_ns")).sort("cause")
+    times = dict(zip(cause_names(profile)[sums["cause"]], sums["dur_ns"], strict=True))
+    return shares(f"A {profile.trace.metadata.run_noun}" if len(profile.runs) else "Time", times, is_of_work=True)
 
 
 def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
@@ -161,7 +160,6 @@ def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
         ranking = top("", TYPE.build(Selection(profile, Request(selection.query, "self"))), "op_type", "self_us")
     times = {part.name: part.time_ns for part in ranking.parts[:_SPLIT_PARTS]}
     whole = selection.work_total_ns if profile.has_work else selection.host_total_ns
-    title = f"{accelerator} time" if profile.has_work or selection.measure == "device" else "Host time"
-    if profile.trace.metadata.is_graph and not profile.is_timed:  # TensorRT times its layers on the device
-        title = "Layer time"
+    is_on_device = profile.has_work or selection.measure == "device"
+    title = f"{accelerator if is_on_device else capitalized(profile.trace.metadata.operator_noun)} time"
     return shares(title, times | {OTHER: round(whole - sum(times.values()))}, profile.has_work)

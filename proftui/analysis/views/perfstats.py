@@ -57,7 +57,7 @@ def _raw(selection: Selection) -> pl.DataFrame:
     return nodes.select("name", _DURATION, "op_type", "provider").hstack(extras)
 
 
-def _notes(selection: Selection) -> list[str]:
+def _warnings(selection: Selection) -> list[str]:
     profile = selection.profile
     nodes = _nodes(Selection(profile, Request()))
     parents = profile.spans["op"][nodes.filter(pl.col("dur_ns") > 0)["parent"]]
@@ -72,7 +72,7 @@ def _notes(selection: Selection) -> list[str]:
 _DURATION_COLUMN = Column("duration", unit=Unit.SUM_US, additive=True)
 _NODE_COLUMNS = (c.NAME, _DURATION_COLUMN, c.OP_TYPE, c.PROVIDER, c.PERCENT, c.COUNT)
 _SCREEN = ("name", "duration", "percent", "count")
-_NODES = TraceView("node", "", _NODE_COLUMNS, _SCREEN, "duration", build=_names, notes=_notes)
+_NODES = TraceView("node", "", _NODE_COLUMNS, _SCREEN, "duration", build=_names, warnings=_warnings)
 _RAW_COLUMNS = (Column(_RAW_ARGS[0], unit=Unit.ID), *map(Column, _RAW_ARGS[1:]))
 _TYPE_COLUMNS = (c.OP_TYPE, _DURATION_COLUMN, c.PERCENT, c.COUNT)
 _TYPES = replace(_NODES, name="type", build=_types, columns=_TYPE_COLUMNS, screen=("op_type",))

@@ -21,15 +21,20 @@ def _spread(times: pl.Series) -> str:
 
 
 def describe_lengths(runs: pl.DataFrame, are_inferred: bool) -> str:
-    usual, words = _usual(runs), []
+    usual = _usual(runs)
+    words = []
     if usual["stage"].drop_nulls().n_unique() > 1:  # one median would be of nothing
         words.append(pluralize(len(usual), "step"))
     elif len(usual):
+        words.append(_spread(usual["wall_ns"]))
         kinds = usual["shapes"].drop_nulls().n_unique()
-        words.append(_spread(usual["wall_ns"]) + f", with {kinds} input shapes" * (kinds > 1))
+        if kinds > 1:
+            words[-1] += f", with {kinds} input shapes"
     if len(first := runs.filter(note=WARM_UP)["wall_ns"]):
         words.append(f"warm-up {format_duration(number(first.max()))}")
-    return "; ".join(words + ["inferred"] * (are_inferred and bool(words)))
+    if words and are_inferred:
+        words.append("inferred")
+    return "; ".join(words)
 
 
 def describe_stages(runs: pl.DataFrame) -> Iterator[tuple[str, str]]:
@@ -38,11 +43,14 @@ def describe_stages(runs: pl.DataFrame) -> Iterator[tuple[str, str]]:
         if (own := _usual(runs).filter(stage=stage)).is_empty():
             continue
         words = f"{pluralize(len(own), 'step')}, {format_duration(number(own['wall_ns'].median()))}"
-        words += " each" * (len(own) > 1)
+        if len(own) > 1:
+            words += " each"
         if tokens := total(own["tokens"]):
             each = format_duration(total(own["wall_ns"].filter(own["tokens"].is_not_null())) / tokens)
             low, high = number(own["batch_size"].min()), number(own["batch_size"].max())
-            words += f"; {each} a token, at batch size {low}" + f" to {high}" * (low != high)
+            words += f"; {each} a token, at batch size {low}"
+            if low != high:
+                words += f" to {high}"
         if stage == "decode" and (period := number(own["period"].median())) > _APART * number(own["wall_ns"].median()):
             words += f"; one starts every {format_duration(period)}"
         yield stage.capitalize(), words

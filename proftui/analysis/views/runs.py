@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from proftui.analysis.core import Profile, percent, total, us
+from proftui.analysis.core import Profile, number, percent, total, us
 from proftui.analysis.metrics.events import clock_events
-from proftui.analysis.metrics.path import MOST_UNEXPLAINED, doubtful_runs, predicted_walls, runs_on_other_threads
-from proftui.analysis.query import MEASURES, Selection, equals
+from proftui.analysis.metrics.what_if import MOST_UNEXPLAINED, doubtful_runs, predicted_walls, runs_on_other_threads
+from proftui.analysis.query import MEASURES, Request, Selection, equals
 from proftui.analysis.tables import Additive, Column, Drill, OverRanks, TraceView, label_column, time_column
 from proftui.analysis.views import columns as c
-from proftui.formatting import pluralize
+from proftui.formatting import format_duration, pluralize
 from proftui.parsers.model.polars_utils import scatter_sum
 
 
@@ -41,7 +41,7 @@ def _runs(selection: Selection) -> pl.DataFrame:
     )
 
 
-def _notes(selection: Selection) -> list[str]:
+def _warnings(selection: Selection) -> list[str]:
     profile = selection.profile
     if not selection.request.what_if:
         return []
@@ -56,24 +56,40 @@ def _notes(selection: Selection) -> list[str]:
         return ["no prediction: much of the selection runs on other threads, and the estimate follows only one"]
     is_empty = selection.work.is_empty() if selection.measure == "device" else not selection.executions.any()
     has_frames = len(profile.trace.stack_frames) and selection.measure != "device"
-    return [f"the query selects no {MEASURES[selection.measure]}, so nothing changes"] * (is_empty and not has_frames)
+    if is_empty and not has_frames:
+        return [f"the query selects no {MEASURES[selection.measure]}, so nothing changes"]
+    return []
 
 
-def _hint(selection: Selection) -> str | None:
+def _note(selection: Selection) -> str | None:
     if not (factor := selection.request.what_if):
         return None
-    return f"predicted_us estimates a run if the selection's {MEASURES[selection.measure]} were {speed_words(factor)}"
+    return f"predicted_us estimates a run if the selection's {MEASURES[selection.measure]} were {_speed_words(factor)}"
 
 
-def speed_words(factor: float) -> str:
+def _describe_total(rows: pl.DataFrame, request: Request) -> str | None:
+    """Give a what-if's estimate, if there is one."""
+    factor = request.what_if
+    if not factor or (known := rows.drop_nulls("predicted_us")).is_empty():
+        return None
+    now, then = (1000 * number(known[name].mean()) for name in ("wall_us", "predicted_us"))
+    change = f"{format_duration(now)} → {format_duration(then)} ({100 * (then / (now or 1) - 1):+.0f}%)"
+    mean = "mean " if len(known) > 1 else ""
+    return f"estimate, {request.measure} {_speed_words(factor)}: {mean}{change}"
+
+
+def _speed_words(factor: float) -> str:
     return "free" if factor == math.inf else f"{factor:g}x as fast"
 
 
 def lacks_runs(profile: Profile) -> str | None:
     if len(profile.trace.runs):
         return None
-    by_name = "; or name a range with --runs" * (profile.is_timed and not profile.only_kernels)
-    return profile.lacking("runs", "this trace marks no runs") + by_name
+    if profile.options.runs == "none":
+        return "--runs none leaves no runs"
+    reason = profile.lacking("runs", "this trace marks no runs")
+    has_ranges = profile.is_timed and not profile.only_kernels
+    return f"{reason}; or name a range with --runs" if has_ranges else reason
 
 
 _HOST = replace(c.TOTAL, heading="Host", repeats="wall_us")
@@ -82,14 +98,19 @@ RUN = TraceView(
     "run",
     "iterations, with warm-up and outliers marked",
     (
-        *(c.RUN, c.NAME, c.START, _HOST, replace(c.DEVICE_TOTAL, additive=True), c.NOTE, _SHARE, c.COUNT),
+        c.RUN,
+        c.NAME,
+        c.START,
+        _HOST,
+        replace(c.DEVICE_TOTAL, additive=True),
+        c.NOTE,
+        _SHARE,
+        c.COUNT,
         replace(c.SELF, heading="All threads"),  # their sum can exceed the run's own time
-        *(
-            time_column("wall_us", additive=True),
-            label_column("stage"),
-            Column("batch_size", "Batch"),
-            Column("tokens"),
-        ),
+        time_column("wall_us", additive=True),
+        label_column("stage"),
+        Column("batch_size", "Batch"),
+        Column("tokens"),
         replace(c.SHAPES, heading="Inputs"),
         time_column("predicted_us", "Estimate", additive=True),
     ),
@@ -97,9 +118,11 @@ RUN = TraceView(
     bar="wall_us",
     order=None,
     row_noun="run",
+    predicts=True,
+    describe_total=_describe_total,
     build=_runs,
-    notes=_notes,
-    hint=_hint,
+    warnings=_warnings,
+    note=_note,
     unavailable=lacks_runs,
     drill=lambda _, row: Drill("type", equals("run", row["run"]), f"run {row['run']}"),
     additive=Additive((), clock_events, over_ranks=OverRanks.MEAN),

@@ -4,41 +4,87 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from proftui.analysis.findings.diagnosis import diagnose
 from proftui.analysis.findings.finding import Finding
-from proftui.analysis.findings.registry import find_all
 from proftui.analysis.query import Query, parse_query
 from proftui.analysis.tables import IS_KERNEL, MEASURE_COLUMNS, Column, Display, Drill, Row, TraceView, time_column
+from proftui.formatting import format_duration, format_percent
+from proftui.parsers.model import Columns
 
-_SCHEMA = pl.Schema(
-    {"finding": pl.String(), "evidence": pl.String(), "stake_us": pl.Float64()}
-    | dict.fromkeys(("view", "query", "advice", "_measure", "_focus"), pl.String())
-)
+FINDING = "finding"
+CONTEXT = "context"
+"""The values of the column `kind`."""
+
+_ROWS: Columns = {
+    "finding": pl.String,
+    "evidence": pl.String,
+    "stake_us": pl.Float64,
+    "view": pl.String,
+    "query": pl.String,
+    "advice": pl.String,
+    "id": pl.String,
+    "stake_percent": pl.Float64,
+    "source": pl.String,
+    "kind": pl.String,
+    "_measure": pl.String,
+    "_focus": pl.String,
+    IS_KERNEL: pl.Boolean,
+}
 
 
 def as_rows(findings: Iterable[Finding]) -> pl.DataFrame:
-    rows = []
-    for each in findings:
-        stake_us, query = None if each.stake_ns is None else round(each.stake_ns) / 1000, str(Query() & each.query)
-        rows.append((each.finding, each.evidence, stake_us, each.view, query, each.advice, each.measure, each.focus))
-    return pl.DataFrame(rows, _SCHEMA, orient="row").with_columns((pl.col("view") == "kernel").alias(IS_KERNEL))
+    return pl.DataFrame([_as_row(finding) for finding in findings], dict(_ROWS))
+
+
+def _as_row(finding: Finding) -> Row:
+    stake_ns = finding.stake_ns
+    return {
+        "finding": finding.finding,
+        "evidence": finding.evidence,
+        "stake_us": None if stake_ns is None else round(stake_ns) / 1000,
+        "view": finding.view,
+        "query": str(Query() & finding.query),
+        "advice": finding.advice,
+        "id": finding.id,
+        "stake_percent": 100 * stake_ns / finding.run_ns if stake_ns is not None and finding.run_ns else None,
+        "source": finding.source,
+        "kind": CONTEXT if finding.is_context else FINDING,
+        "_measure": finding.measure,
+        "_focus": finding.focus,
+        IS_KERNEL: finding.view == "kernel",
+    }
 
 
 def finding_to_rows(row: Row) -> Drill:
-    """In the gap view, `d` is a gap's length, so a finding's query for that view selects no events."""
-    view, query = row["view"], parse_query(row["query"])
-    return Drill(view, query, "finding", measure=row["_measure"], focus=row["_focus"], selects_events=view != "gap")
+    """Lead from a finding to its rows. In the gap view `d` is a gap's length, so that query selects no events."""
+    return Drill(
+        row["view"],
+        parse_query(row["query"]),
+        "finding",
+        measure=row["_measure"],
+        focus=row["_focus"],
+        selects_events=row["view"] != "gap",
+    )
+
+
+def describe_stake(row: Row, is_loss: bool) -> str:
+    """Write "could save 9.36 ms (27%)". In a comparison, the stake is what was lost."""
+    if not row["stake_us"]:
+        return "saves nothing yet" if row["stake_us"] == 0 else ""
+    words = f"{'costs' if is_loss else 'could save'} {format_duration(1000 * row['stake_us'])}"
+    return words if row["stake_percent"] is None else f"{words} ({format_percent(row['stake_percent'], 100)})"
 
 
 SUMMARY = TraceView(
     "summary",
     "what this trace is, where its time went, and why",
-    (Column("finding"), Column("evidence"), time_column("stake_us"), *map(Column, ("view", "query", "advice"))),
+    [time_column(name) if name.endswith("_us") else Column(name) for name in _ROWS if not name.startswith("_")],
     screen=("finding", "stake_us", "evidence"),
     order=None,
     measures=MEASURE_COLUMNS,
     display=Display.SUMMARY,
     bar=None,
-    bytes_per_event=330,
-    build=lambda selection: as_rows(find_all(selection)),
+    has_events=True,
+    build=lambda selection: as_rows(diagnose(selection)),
     drill=lambda _, row: finding_to_rows(row),
 )

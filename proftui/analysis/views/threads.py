@@ -69,7 +69,6 @@ THREAD = TraceView(
     order="dur",
     rows_are=Rows.SPANS,
     bar="dur",
-    bytes_per_event=30,
     build=_threads,
     unavailable=lacks_times,
     drill=_thread_to_steps,

@@ -40,7 +40,7 @@ class _Branch:
 
 def _tree(selection: Selection) -> pl.DataFrame:
     profile, request = selection.profile, selection.request
-    root = _grow(call_paths(selection), profile.trace.metadata.is_graph)
+    root = _grow(call_paths(selection), profile.trace.metadata.has_named_nodes)
     weight = TREE.measures[selection.measure].replace("_us", "_ns")
     sort = (request.sort or weight).replace("_us", "_ns").replace("path", "name")
     sort = sort if hasattr(root, sort) else weight
@@ -131,7 +131,7 @@ TREE: TraceView = TraceView(
     screen=("name", BY_MEASURE, "percent", "total_us", "device_total_us", "count", "self_us", "kind"),
     measures={"self": "total_us", "total": "total_us", "device": "device_total_us"},  # a branch counts its children
     display=Display.TREE,
-    bytes_per_event=120,
+    has_events=True,
     build=_tree,
     unavailable=_lacks_calls,
     drill=_branch_to_rows,

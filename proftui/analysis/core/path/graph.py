@@ -10,7 +10,7 @@ from proftui.analysis.core.path.streams import Streams
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import END, nulls
-from proftui.parsers.names import Role
+from proftui.parsers.names import SYNC_ROLES, Role
 
 NEAR_NS = 20_000
 """Events this close may follow from one another, and clocks may be this far apart."""
@@ -46,6 +46,11 @@ def graphs(profile: Profile) -> list[Graph]:
     return found
 
 
+def bound_waits(profile: Profile) -> pl.DataFrame:
+    """List the calls of every lane that had to wait for some work."""
+    return pl.concat(graph.waits.drop_nulls("bound_to") for graph in graphs(profile))
+
+
 def _calls(profile: Profile, *roles: Role) -> pl.DataFrame:
     """The runtime calls with these roles, each with the stream and the event that its record names, if it has one."""
     ops, spans = profile.trace.ops, profile.trace.spans
@@ -62,9 +67,9 @@ def _recorded(streams: Streams, calls: pl.DataFrame) -> pl.Series:
 
 
 def _is_blocking_copy(profile: Profile, work: pl.DataFrame) -> pl.Series:
-    names, op = profile.ops["name"], profile.spans["op"][work["launch"]]
-    is_copy = names.str.contains("Memcpy") & (profile.ops["kind"] == Kind.RUNTIME.value)
-    return (is_copy[op] & (~names.str.contains("Async")[op] | work["is_pageable"])).fill_null(False)
+    """Test which work is a copy whose call waits for it. An asynchronous one does if the memory is pageable."""
+    role = profile.ops["role"][profile.spans["op"][work["launch"]]]
+    return ((role == Role.BLOCKING_COPY) | ((role == Role.ASYNC_COPY) & work["is_pageable"])).fill_null(False)
 
 
 def _stream_waits(profile: Profile, lane: Lane, streams: Streams) -> pl.DataFrame:
@@ -133,9 +138,8 @@ def _bind_work(profile: Profile, lane: Lane, streams: Streams) -> tuple[pl.DataF
 def _waits(profile: Profile, lane: Lane, streams: Streams) -> tuple[pl.DataFrame, pl.DataFrame]:
     work, start, end = streams.work, pl.col("start_ns"), pl.col("end_ns")
     on_lane, role = pl.col("thread").is_in(lane.threads.implode()), pl.col("role")
-    calls = _calls(profile, Role.SYNC, Role.EVENT_SYNC, Role.FREE).filter(on_lane)
-    names_stream = profile.ops["name"].str.contains("Stream")[profile.spans["op"][calls["span"]]]
-    is_told = pl.col("has_record").fill_null(False) & ((role == Role.EVENT_SYNC) | names_stream)
+    calls = _calls(profile, *SYNC_ROLES, Role.FREE).filter(on_lane)
+    is_told = pl.col("has_record").fill_null(False) & role.is_in([Role.EVENT_SYNC, Role.STREAM_SYNC])
     calls = calls.with_columns(is_told=is_told)
     told, untold = calls.filter("is_told"), calls.filter(~pl.col("is_told"))
     on_stream = streams.last(streams.queue_of(told["device"], told["stream"]), told["start_ns"])
@@ -156,7 +160,7 @@ def _waits(profile: Profile, lane: Lane, streams: Streams) -> tuple[pl.DataFrame
     after = streams.last(during["queue"], during["start_ns"], during["end_ns"])
     during = during.with_columns(after=after, time=work["end_ns"][after]).filter(pl.col("time") > start)
     parts.append(during.sort("time", "after").unique("span", keep="last"))
-    if profile.trace.metadata.is_graph:
+    if profile.trace.metadata.records_no_waits:
         parts.append(_ends_of_runs(lane, streams))
 
     return _bind_waits(pl.concat(parts, how="diagonal_relaxed"), work)

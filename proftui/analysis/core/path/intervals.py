@@ -32,6 +32,13 @@ class Coverage:
         last = self._rows[self._starts.search_sorted(times, side="right")]
         return times < last["start_ns"] + last["dur_ns"]
 
+    def intersection(self, other: "Coverage") -> pl.DataFrame:
+        """Return the intervals that both cover."""
+        both = pl.concat([self.intervals, other.intervals])
+        edges = pl.concat([both["start_ns"], both["start_ns"] + both["dur_ns"]]).unique().sort()
+        pieces = edges.to_frame("start_ns").with_columns(dur_ns=edges.diff().shift(-1))
+        return pieces.filter(self.holds(edges) & other.holds(edges))
+
     def within(self, intervals: pl.DataFrame) -> pl.Series:
         """How much of each interval is covered."""
         return self.before(intervals["start_ns"] + intervals["dur_ns"]) - self.before(intervals["start_ns"])

@@ -49,7 +49,7 @@ def _busiest_thread(profile: Profile) -> int | None:
 def _helpers(profile: Profile, main: int | None, process: str | None) -> pl.Series:
     """Autograd threads; or, for a graph, the pool of threads that its executor runs the nodes on."""
     trace = profile.trace
-    if not trace.metadata.is_graph:
+    if not trace.metadata.has_thread_pool:
         return profile.helpers.filter("is_autograd", pl.col("main").eq_missing(main))["thread"]
     threads = trace.spans["thread"].filter((trace.ops["kind"] == Kind.OPERATOR.value)[trace.spans["op"]]).unique()
     is_own = trace.threads["pid"][threads].eq_missing(process) | trace.runs.is_empty()

@@ -1,64 +1,25 @@
-"""Walks the critical path back from the last run's end, and gives each piece of it an owner and a run."""
+"""Walks the critical path of one lane back from its last run's end, and gives each piece an owner."""
 
 from bisect import bisect_right
-from enum import IntEnum
 
 import polars as pl
 
-from proftui.analysis.core.cache import once
-from proftui.analysis.core.path.graph import Graph, graphs
-from proftui.analysis.core.path.intervals import cut, overlay, piece_at
+from proftui.analysis.core.path.graph import Graph
+from proftui.analysis.core.path.intervals import overlay
+from proftui.analysis.core.path.parts import Part, parts_of_kernels
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
-from proftui.parsers.model.polars_utils import END, conform, rows_where
-from proftui.parsers.names import BUILT_IN_FRAME, WAITING_ROLES
+from proftui.parsers.model.polars_utils import END, conform
+from proftui.parsers.names import WAITING_ROLES
+from proftui.parsers.names.frames import BUILT_IN_FRAME
 
 _LATE_NS = 100_000
-_PIECES = {"start_ns": pl.Int64, "part": pl.UInt8, **dict.fromkeys(("work", "span", "frame"), pl.UInt32)}
+_PIECES = {"start_ns": pl.Int64, "part": pl.UInt8, "work": pl.UInt32, "span": pl.UInt32, "frame": pl.UInt32}
 
 
-class Part(IntEnum):
-    HOST = 0
-    UNTRACED = 1
-    KERNEL = 2
-    COMM = 3
-    COPY = 4
-    LAUNCH_DELAY = 5
-    QUEUE_GAP = 6
-    UNEXPLAINED = 7
-
-    @property
-    def label(self) -> str:
-        return self.name.lower().replace("_", " ")
-
-    @property
-    def code(self) -> pl.Expr:
-        return pl.lit(self.value, pl.UInt8)
-
-
-def is_part(*parts: Part) -> pl.Expr:
-    return pl.col("part").is_in([part.value for part in parts])
-
-
-@once
-def critical_path(profile: Profile) -> pl.DataFrame:
-    """List the pieces: `lane`, `run`, `start_ns`, `dur_ns`, `part`, and what owns each.
-
-    That is `work`, which a delay comes just before; or else `span`, which for untraced time is the annotation around
-    it. `frame` is the op of untraced time's Python function.
-    """
-    lanes = [_in_runs(graph, _name_host(profile, graph, _walk(profile, graph))) for graph in graphs(profile)]
-    numbered = [pieces.with_columns(lane=pl.lit(lane, pl.UInt32)) for lane, pieces in enumerate(lanes)]
-    return pl.concat(numbered, rechunk=True)
-
-
-def cut_at(pieces: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
-    """Cut some pieces of the path at the edges of these spans, so that each lies wholly inside or outside them."""
-    edges = pl.concat([spans["start_ns"], spans["start_ns"] + spans["dur_ns"]]).sort()
-    lanes = (cut(own.with_columns(END), edges) for own in pieces.partition_by("lane"))
-    until = pl.min_horizontal("end_ns", pl.col("start_ns").shift(-1))
-    parts = [own.with_columns(dur_ns=until - pl.col("start_ns")).filter(pl.col("dur_ns") > 0) for own in lanes]
-    return pl.concat([pieces.clear(), *(own.select(pieces.columns) for own in parts)])
+def walk(profile: Profile, graph: Graph) -> pl.DataFrame:
+    """Return the lane's pieces in order. Each lasts until the next one's start."""
+    return _name_host(profile, graph, _walk(profile, graph))
 
 
 def _walk(profile: Profile, graph: Graph) -> pl.DataFrame:
@@ -102,8 +63,7 @@ def _walk(profile: Profile, graph: Graph) -> pl.DataFrame:
 def _work_pieces(profile: Profile, work: pl.DataFrame, chains: pl.DataFrame) -> pl.DataFrame:
     """Give the delay before each piece of work, and the work itself."""
     chains = chains.hstack(work.select("kernel", "^(start|end|ready)_ns$", "bound_to", work="id")[chains["place"]])
-    parts = {"nccl": Part.COMM.value, "memcpy": Part.COPY.value}
-    own = profile.kernels["builtin_group"].replace_strict(parts, default=Part.KERNEL.value, return_dtype=pl.UInt8)
+    own = parts_of_kernels(profile)
     late = pl.when(pl.col("start_ns") - pl.col("ready_ns") > _LATE_NS).then(Part.UNEXPLAINED.code)
     delay = late.when(pl.col("bound_to").is_null()).then(Part.LAUNCH_DELAY.code).otherwise(Part.QUEUE_GAP.code)
     delayed = chains.filter(pl.col("ready_ns") < pl.col("start_ns"))
@@ -140,12 +100,3 @@ def _waits_for_lost_kernels(profile: Profile, spans: pl.DataFrame) -> pl.DataFra
     waits = spans.filter(profile.ops["role"].is_in(WAITING_ROLES)[spans["op"]]).sort("start_ns")
     lost_before = profile.spans["start_ns"][profile.lost_launches].sort().search_sorted(waits["start_ns"])
     return waits.filter(lost_before > lost_before.shift(fill_value=0))
-
-
-def _in_runs(graph: Graph, pieces: pl.DataFrame) -> pl.DataFrame:
-    runs = graph.lane.runs.filter(pl.col("wall_ns") > 0)
-    ends = runs["begun_ns"] + runs["wall_ns"]
-    pieces = cut(pieces, pl.concat([runs["begun_ns"], ends]).sort())
-    run = piece_at(runs["begun_ns"], pieces["start_ns"])
-    pieces = pieces.with_columns(run=runs["run"][run], dur_ns=pl.col("start_ns").diff().shift(-1))
-    return pieces[rows_where((pieces["start_ns"] < ends[run]).fill_null(False))]

@@ -13,7 +13,7 @@ from proftui.analysis.findings.finding import Finding
 from proftui.analysis.kernels.rules import MISC
 from proftui.analysis.query import Request, equals
 from proftui.analysis.tables import Row, TraceView
-from proftui.analysis.views.critical import CRITICAL, DATA_LOADER
+from proftui.analysis.views.critical import CRITICAL
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.overview import UNEXPLAINED
@@ -40,15 +40,16 @@ class Changes:
     def findings(self) -> Iterator[Finding]:
         """Give the verdict, and then the largest changes that are beyond noise."""
         if doubt := self._verdict.doubt:
-            yield Finding(f"{capitalized(str(self._verdict))}.", f"To settle it, {doubt.remedy}.", None, TYPE.name)
+            sentence = f"{capitalized(str(self._verdict))}."
+            yield Finding(id="cannot-tell", finding=sentence, evidence=f"To settle it, {doubt.remedy}.", view=TYPE.name)
             return
-        yield self._headline()
-        yield from self._on_the_path()
-        yield from self._stragglers()
+        found = [self._headline(), *self._on_the_path(), *self._sides.new.stragglers(self._request)]
         if self._operators_tell_cost:
-            yield from self._by_type()
+            found += self._by_type()
         if GROUP.name in self._views and self._sides.traits[1].has_work:
-            yield from self._by_kernel_group()
+            found += self._by_kernel_group()
+        run_ns = 1000 * self._verdict.change["new_us"] if self._is_by_clock else None
+        yield from (replace(finding, run_ns=run_ns) for finding in found)
 
     @property
     def _is_by_clock(self) -> bool:
@@ -70,8 +71,13 @@ class Changes:
         if self._is_by_clock and self._operators_tell_cost and self._request.measure == "device":
             on_device = verdict_on(self._sides, TYPE, self._request)
             evidence += f" Device time: {on_device}{self._over_ranks}."
-        view = "run" if self._is_by_clock else TYPE.name
-        return Finding(sentence, evidence, self._stake(change, of_ranks=not self._is_by_clock), view)
+        return Finding(
+            id="verdict",
+            finding=sentence,
+            evidence=evidence,
+            stake_ns=self._stake(change, of_ranks=not self._is_by_clock),
+            view="run" if self._is_by_clock else TYPE.name,
+        )
 
     def _basis(self) -> str:
         """Say which runs were compared."""
@@ -109,16 +115,12 @@ class Changes:
         item = items.filter(pl.col("cause") == cause, pl.col("delta_us") * largest["delta_us"] > 0).head(1)
         if cause == UNEXPLAINED:
             evidence += " That is waiting for something that a trace lacks, so the program itself may be no different."
-        elif len(item) and cause != DATA_LOADER and item["name"][0] not in (ANY_STEP, f"({cause})"):
+        elif len(item) and item["name"][0] not in (ANY_STEP, f"({cause})"):
             evidence += f" {item['name'][0]} alone is {_signed(item['delta_us'][0])}."
         sentence = f"On the critical path, the clearest change is {cause}: {_signed(largest['delta_us'])} a run."
         view = CRITICAL.name if CRITICAL.name in self._views else "run"
-        yield Finding(sentence, evidence, self._stake(largest, of_ranks=False), view)
-
-    def _stragglers(self) -> Iterator[Finding]:
-        runs = max(self._sides.new.run_count, 1) if self._sides.per_run else 1
-        for straggler in self._sides.new.stragglers(self._request):
-            yield replace(straggler, stake_ns=straggler.stake_ns and straggler.stake_ns / runs)
+        stake_ns = self._stake(largest, of_ranks=False)
+        yield Finding(id="changed-cause", finding=sentence, evidence=evidence, stake_ns=stake_ns, view=view)
 
     def _by_type(self) -> Iterator[Finding]:
         """Tell the largest changes of operator types. Types that replaced one another are told as one group."""
@@ -148,11 +150,12 @@ class Changes:
         old = join_words(fewer["op_type"].to_list())
         new = join_words(more["op_type"].to_list())
         return Finding(
-            f"{old} {verb} replaced by {new}: the {group} group is {describe_change(change)}.",
-            f"The group goes from {describe_times(change)} {self._unit}.",
-            self._stake(change),
-            TYPE.name,
-            clause,
+            id="replaced-operators",
+            finding=f"{old} {verb} replaced by {new}: the {group} group is {describe_change(change)}.",
+            evidence=f"The group goes from {describe_times(change)} {self._unit}.",
+            stake_ns=self._stake(change),
+            view=TYPE.name,
+            query=clause,
         )
 
     def _by_kernel_group(self) -> Iterator[Finding]:
@@ -168,11 +171,12 @@ class Changes:
         if before != after:
             evidence += f"; calls go from {before} to {after}"
         return Finding(
-            f"{subject} is {describe_change(row)}.",
-            f"{evidence}.",
-            self._stake(row),
-            below if below in self._views else view.name,
-            view.additive.select(row),
+            id=f"changed-{view.name}",
+            finding=f"{subject} is {describe_change(row)}.",
+            evidence=f"{evidence}.",
+            stake_ns=self._stake(row),
+            view=below if below in self._views else view.name,
+            query=view.additive.select(row),
         )
 
     @property

@@ -13,7 +13,8 @@ from proftui.analysis.datasets.comparison.doubts import doubt_about_files
 from proftui.analysis.datasets.comparison.sides import Doubt, Sides
 from proftui.analysis.datasets.comparison.status import SIZE_OF_CHANGE, Status
 from proftui.analysis.datasets.comparison.verdict import Verdict, verdict_on
-from proftui.analysis.datasets.dataset import EVERYTHING, Dataset, Recording
+from proftui.analysis.datasets.dataset import EVERYTHING, Dataset
+from proftui.analysis.datasets.recording import Recording, TimedDataset
 from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
@@ -22,7 +23,7 @@ from proftui.analysis.tables import Additive, Drill, OverRanks, Row, Rows, Table
 from proftui.analysis.views.columns import CHANGE
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
-from proftui.analysis.views.overview import Breakdown, Overview, Part
+from proftui.analysis.views.overview import Breakdown, Overview, Share
 from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.summary import SUMMARY, as_rows
 
@@ -32,7 +33,7 @@ _TOP = 12
 _MUCH_LONGER = 1.25
 
 
-class Comparison(Dataset):
+class Comparison(TimedDataset):
     """The additive views that both sides have are compared. The others show the new side."""
 
     has_baseline = True
@@ -164,7 +165,7 @@ class Comparison(Dataset):
             is_default = request.measure == self.measures[0]
             verdict = self.verdict(replace(request, measure=None) if is_default else request)
             findings = Changes(self.sides, self.available_views(), request, verdict).findings()
-            return as_rows(findings), verdict.differences.notes
+            return as_rows(findings), verdict.differences.warnings
         if name not in self._paired:
             return self.sides.new.rows(name, request)
         keys = self._keys(name)
@@ -175,12 +176,17 @@ class Comparison(Dataset):
         rows = changes.rows.join(own, keys, "left", nulls_equal=True, maintain_order="left")
         rows = self._additive(name).relabel(rows)
         if keys == ["provider"] and (covered := coverage.coverage(self.sides, request)) is not None:
-            return rows.join(covered, "provider", "left", maintain_order="left"), [*changes.notes, coverage.NOTE]
-        return rows, changes.notes
+            return rows.join(covered, "provider", "left", maintain_order="left"), [*changes.warnings, coverage.WARNING]
+        return rows, changes.warnings
 
-    def describe_total(self, table: Table) -> str | None:
+    def describe_total(self, table: Table) -> str:
         view = self._paired.get(table.view.name)
-        return str(verdict_on(self.sides, view, table.request)) if view and len(table) else None
+        if view and len(table):
+            return str(verdict_on(self.sides, view, table.request))
+        return super().describe_total(table)
+
+    def note(self, table: Table) -> str | None:
+        return self.sides.new.note(table)
 
     def warm_up_share(self, table: Table) -> float | None:
         return None if table.view.name in self._paired else super().warm_up_share(table)
@@ -235,6 +241,6 @@ def _ranking(title: str, changes: pl.DataFrame, key: str, whole_us: float | None
     whole = whole_us or number(changes["base_us"].sum()) or 1
     largest = changes.filter(pl.col(SIZE_OF_CHANGE) > 0).sort(SIZE_OF_CHANGE, descending=True, maintain_order=True)
     parts = [
-        Part(label, 1000 * delta, 100 * delta / whole) for label, delta in largest.head(_TOP)[key, "delta_us"].rows()
+        Share(label, 1000 * delta, 100 * delta / whole) for label, delta in largest.head(_TOP)[key, "delta_us"].rows()
     ]
     return Breakdown(f"{title}: change, % of base", parts, is_change=True)

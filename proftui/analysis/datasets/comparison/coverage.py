@@ -8,7 +8,7 @@ from proftui.analysis.query import Request, Selection
 from proftui.analysis.views.providers import COVERAGE
 from proftui.parsers.names import COMPILING_PROVIDERS
 
-NOTE = "coverage is an estimate: the baseline's nodes, less those left on other providers, Memcpy nodes aside"
+WARNING = "coverage is an estimate: the baseline's nodes, less those left on other providers, Memcpy nodes aside"
 
 
 def coverage(sides: Sides, request: Request) -> pl.DataFrame | None:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.datasets.comparison.status import SIZE_OF_CHANGE, degrees_of_freedom, subtract
-from proftui.analysis.datasets.dataset import Recording
+from proftui.analysis.datasets.recording import Recording
 from proftui.analysis.metrics.means import Means
 from proftui.analysis.query import WARM, Query, Request, compare, equals
 from proftui.analysis.query.keys import SCOPE_KEYS, Level, keys_of
 from proftui.analysis.tables import OverRanks, Rows, TraceView
-from proftui.analysis.views.critical import BY_PART, CRITICAL
+from proftui.analysis.views.critical import BY_CAUSE, CRITICAL
 
 
 class Doubt(NamedTuple):
@@ -31,7 +31,7 @@ class Differences:
     """What each side's totals were divided by. None if the totals themselves are compared."""
     has_scatter: bool
     """Whether any runs are alike, so that noise can be told."""
-    notes: list[str]
+    warnings: list[str]
 
 
 class Sides:
@@ -63,19 +63,19 @@ class Sides:
         base_request, new_request = self.requests(request)
         base = self._means(self.base, view, keys, base_request)
         new = self._means(self.new, view, keys, new_request)
-        notes = _notes_on_runs(base, new)
+        warnings = _warn_of_runs(base, new)
         if base.kinds.keys() != new.kinds.keys():
             base = base.as_one_kind()
             new = new.as_one_kind()
         missing = self.missing_records(view, request)
         if missing:
-            notes.append(f"every status is uncertain, because {missing.cause}")
+            warnings.append(f"every status is uncertain, because {missing.cause}")
         return Differences(
             rows=subtract(base, new, is_partial=bool(missing)),
             base_runs=base.runs,
             new_runs=new.runs,
             has_scatter=degrees_of_freedom(base) + degrees_of_freedom(new) > 0,
-            notes=notes,
+            warnings=warnings,
         )
 
     def _means(self, side: Recording, view: TraceView, keys: Sequence[str], request: Request) -> Means:
@@ -93,7 +93,7 @@ class Sides:
         is_known = all(each.is_timed and not each.lacks_kernels and not each.lacks_launches for each in self.traits)
         if not self.has_clock(request) or not is_known:
             return None
-        rows = self.differences(CRITICAL, (*BY_PART, *more_keys), request).rows
+        rows = self.differences(CRITICAL, (*BY_CAUSE, *more_keys), request).rows
         return rows.filter(pl.col(SIZE_OF_CHANGE) > 0).sort(SIZE_OF_CHANGE, descending=True, maintain_order=True)
 
     def measure_of(self, view: TraceView, request: Request) -> str | None:
@@ -126,7 +126,7 @@ class Sides:
         return None
 
 
-def _notes_on_runs(base: Means, new: Means) -> list[str]:
+def _warn_of_runs(base: Means, new: Means) -> list[str]:
     """Say what a reader must know of the runs that are compared."""
     if base.runs is None:
         return ["comparing totals, not means per run, because a side has no runs"]

@@ -21,11 +21,10 @@ def summed_view(view: View) -> View:
     return replace(view, screen=(*view.screen[:3], *spread, *view.screen))
 
 
-def stack(ranks: Sequence[RankSummary], view: str) -> list[pl.DataFrame]:
-    """List these ranks' rows of one view, each with its `rank`."""
-    if view == "group" and any(each.traits.has_work for each in ranks):  # the others' groups are of host time
-        ranks = [each for each in ranks if each.traits.has_work]
-    return [each.views[view].with_columns(rank=pl.lit(each.rank, pl.Int64)) for each in ranks if view in each.views]
+def stack(ranks: Sequence[RankSummary], view: View) -> list[pl.DataFrame]:
+    """List these ranks' rows of one view, each with its `rank`. A rank whose rows are of other events has none."""
+    alike = (rank for rank in ranks if rank.rows_are.get(view.name) is view.rows_are)
+    return [rank.views[view.name].with_columns(rank=pl.lit(rank.rank, pl.Int64)) for rank in alike]
 
 
 def over_ranks(column: Column) -> pl.Expr:

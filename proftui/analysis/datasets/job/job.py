@@ -11,14 +11,15 @@ from typing import TypeVar
 import polars as pl
 
 from proftui.analysis.core import Cache, Options, number
-from proftui.analysis.datasets.dataset import EVERYTHING, Dataset, Recording, Traits
+from proftui.analysis.datasets.dataset import EVERYTHING, Dataset
 from proftui.analysis.datasets.job import aggregate
 from proftui.analysis.datasets.job.executors import for_each_rank
 from proftui.analysis.datasets.job.rank_summary import SUMMED, RankFile, RankSummary, activity, reduce_rank
 from proftui.analysis.datasets.job.straggler import Stragglers
 from proftui.analysis.datasets.job.timeline import across_ranks, lanes_of_run
-from proftui.analysis.datasets.job.views import RANK, find_in_job, rank_rows, with_waits
+from proftui.analysis.datasets.job.views import JOB_SUMMARY, RANK, JobView, rank_rows, with_waits
 from proftui.analysis.datasets.job.waits import waits_of
+from proftui.analysis.datasets.recording import Recording, Traits
 from proftui.analysis.datasets.trace import VIEWS, TraceDataset
 from proftui.analysis.findings.finding import Finding
 from proftui.analysis.kernels.groups import CustomRule
@@ -28,11 +29,10 @@ from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import SCOPE_KEYS, Key, mask_of
 from proftui.analysis.query.masks import apply_mask
 from proftui.analysis.tables import Drill, Row, TraceView
-from proftui.analysis.views.collectives import COLLECTIVE
-from proftui.analysis.views.kernels import GROUP, OPERATOR_GROUP
+from proftui.analysis.views.collectives import WAIT
+from proftui.analysis.views.kernels import OPERATOR_GROUP
 from proftui.analysis.views.overview import OTHER, Overview, device_split, rank_items, shares
 from proftui.analysis.views.run_words import describe_lengths
-from proftui.analysis.views.summary import SUMMARY, as_rows, finding_to_rows
 from proftui.errors import InputError, UsageError
 from proftui.formatting import pluralize
 from proftui.parsers.io.cancellation import checkpoint
@@ -42,7 +42,7 @@ T = TypeVar("T")
 _REMEMBERED = 8
 _LISTED_RANGES = 8
 _OWN_VIEWS = {
-    SUMMARY.name: replace(SUMMARY, description="which rank holds the others up"),
+    JOB_SUMMARY.name: JOB_SUMMARY,
     RANK.name: RANK,
     **{name: aggregate.summed_view(VIEWS[name]) for name in SUMMED},
 }
@@ -59,19 +59,31 @@ class Job(Recording):
         remarks: Sequence[str],
         named: Sequence[str],
     ) -> None:
-        self.paths, self.arguments, self.options = tuple(paths.values()), list(named), options
+        self.paths = tuple(paths.values())
+        self.arguments = list(named)
+        self.options = options
         self.name = commonpath([abspath(path) for path in self.paths])
-        self.title, self._remarks = Path(self.name).name or "job", list(remarks)
-        self.views = _OWN_VIEWS | {name: view for name, view in VIEWS.items() if name not in _OWN_VIEWS}
-        self._results, self._open_ranks, self._lock = Cache(_REMEMBERED), Cache(1), RLock()
+        self.title = Path(self.name).name or "job"
+        self._remarks = list(remarks)
+        self._results = Cache(_REMEMBERED)
+        self._open_ranks = Cache(1)
+        self._lock = RLock()
         self.ranks = self._read([RankFile(path, rank, options) for rank, path in paths.items()], progress)
-        if not any(summary.traits.has_work for summary in self.ranks):
-            self.views = {**self.views, GROUP.name: aggregate.summed_view(OPERATOR_GROUP)}
         self.measures = max((summary.measures for summary in self.ranks), key=len)
-        self.run_count, metadata = max(len(summary.runs) for summary in self.ranks), self.ranks[0].metadata
-        ranks = pluralize(len(self.ranks), "rank") + (f" of {metadata.world_size}" if metadata.world_size else "")
-        devices = sorted({device.name for summary in self.ranks for device in summary.metadata.devices} - {""})[:2]
-        self.facts = [metadata.profiler, ranks, *devices] + [pluralize(self.run_count, "run")] * bool(self.run_count)
+        self.run_count = max(len(summary.runs) for summary in self.ranks)
+        self.facts = self._describe()
+        self.views = _OWN_VIEWS | {name: view for name, view in VIEWS.items() if name not in _OWN_VIEWS}
+        if not any(summary.traits.has_work for summary in self.ranks):
+            self.views = {**self.views, OPERATOR_GROUP.name: aggregate.summed_view(OPERATOR_GROUP)}
+
+    def _describe(self) -> list[str]:
+        metadata = self.ranks[0].metadata
+        ranks = pluralize(len(self.ranks), "rank")
+        if metadata.world_size:
+            ranks += f" of {metadata.world_size}"
+        devices = sorted({device.name for summary in self.ranks for device in summary.metadata.devices} - {""})
+        facts = [metadata.profiler, ranks, *devices[:2]]
+        return [*facts, pluralize(self.run_count, "run")] if self.run_count else facts
 
     @property
     def warnings(self) -> list[str]:
@@ -196,23 +208,24 @@ class Job(Recording):
         return self.open_rank(ranks[0].rank)
 
     def rows(self, name: str, request: Request) -> tuple[pl.DataFrame, Sequence[str]]:
-        if name not in SUMMED:
-            ranks, calls = self.summaries(request), self._waits(request)
-            if name == RANK.name:
-                return rank_rows(ranks, calls, Stragglers(ranks, calls).named), ()
-            return as_rows(find_in_job(ranks, calls, self._activity)), ()
-        own = aggregate.answered_by_rows(view := self.views[name], request.query)
+        view = self.views[name]
+        if isinstance(view, JobView):
+            return view.build(self.summaries(request), self._waits(request), self._activity), ()
+        own = aggregate.answered_by_rows(view, request.query)
         ranks = self.summaries(request.with_query(request.query.keeping(lambda clause: clause not in own.clauses())))
-        rows = pl.concat(aggregate.stack(ranks, name) or [aggregate.stack(self.ranks, name)[0].clear()])
+        rows = pl.concat(aggregate.stack(ranks, view) or [aggregate.stack(self.ranks, view)[0].clear()])
         rows = aggregate.sum_rows(view, apply_mask(rows, mask_of(own, rows)), ranks, request.measure)
-        return with_waits(rows, ranks, self._waits(request)) if name == COLLECTIVE.name else rows, ()
+        if WAIT in view.columns:
+            rows = with_waits(rows, ranks, self._waits(request))
+        return rows, ()
 
     def drill(self, name: str, row: Row) -> Drill | None:
-        if isinstance(view := self.views[name], TraceView) and view.additive and name in SUMMED:
-            return Drill(view.additive.below, view.additive.select(row), str(row[self.views[name].screen[0]]))
-        if name == RANK.name:
-            return Drill(SUMMARY.name, None, f"rank {row['rank']}", rank=row["rank"])
-        return finding_to_rows(row)
+        view = self.views[name]
+        if isinstance(view, JobView):
+            return view.drill(row)
+        if name in SUMMED and isinstance(view, TraceView) and view.additive:
+            return Drill(view.additive.below, view.additive.select(row), str(row[view.screen[0]]))
+        return None
 
     def overview(self, request: Request) -> Overview:
         request = self.resolved(request)

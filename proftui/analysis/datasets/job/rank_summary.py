@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from proftui.analysis.core import Options, Profile, number, open_profile, total
+from proftui.analysis.core.path.causes import Cause, is_cause
+from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.path.intervals import Coverage
-from proftui.analysis.core.path.walk import Part, critical_path, is_part
+from proftui.analysis.core.path.parts import Part, is_part
 from proftui.analysis.core.runs import EMPTY
-from proftui.analysis.datasets.dataset import Traits
+from proftui.analysis.datasets.recording import Traits
 from proftui.analysis.datasets.trace import VIEWS, TraceDataset
 from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.metrics.collectives import selected_collectives
@@ -18,6 +20,7 @@ from proftui.analysis.metrics.path import names_of
 from proftui.analysis.query import Request, Selection
 from proftui.analysis.query.keys import KEYS, Level
 from proftui.analysis.tables import OverRanks, Rows
+from proftui.analysis.views.devices import GPU
 from proftui.errors import InputError
 from proftui.parsers.io.source import version_of
 from proftui.parsers.model import Kind, TraceMetadata
@@ -63,6 +66,8 @@ class RankSummary:
     unavailable: dict[str, str | None]
     views: dict[str, pl.DataFrame]
     """The rows of `gpu` and of the summed views, where the rank can give them."""
+    rows_are: dict[str, Rows]
+    """What the rows of each of those stand for."""
     means: dict[tuple[str, tuple[str, ...]], Means]
     """By view and keys."""
     wholes_ns: dict[Rows, int]
@@ -106,20 +111,27 @@ def wall_clock_ns(profile: Profile) -> int:
 
 def reduce_rank(file: RankFile, request: Request, per_run: bool | None = None) -> RankSummary:
     """`per_run` says, for a comparison, whether its means are per run. It is None where no means are wanted."""
-    trace = TraceDataset(profile := file.open())
+    profile = file.open()
+    trace = TraceDataset(profile)
     selection = Selection(profile, request)
     unavailable = {name: trace.unavailable_reason(name) for name in VIEWS}
-    calls, runs = selected_collectives(selection.scope).drop_nulls("start_ns"), selection.runs
+    views = [trace.views[name] for name in (*SUMMED, GPU.name) if not unavailable[name]]
+    runs = selection.runs
+    calls = selected_collectives(selection.scope).drop_nulls("start_ns")
     selected = selected_collectives(selection)
     on_host = profile.spans[selected["span"].drop_nulls()]
     began_ns = profile.runs["start_ns"][0] if len(profile.runs) else 0
     return RankSummary(
-        replace(file, version=version_of(profile.trace.source.status)),
-        *(profile.trace.metadata, trace.warnings, trace.traits, trace.measures),
+        file=replace(file, version=version_of(profile.trace.source.status)),
+        metadata=profile.trace.metadata,
+        warnings=trace.warnings,
+        traits=trace.traits,
+        measures=trace.measures,
         runs=runs.select("run", "name", "wall_ns", "note", "stage", "shapes"),
         wall_ns=total(runs["wall_ns"]) if len(profile.runs) else profile.end_ns,
         unavailable=unavailable,
-        views={name: trace.views[name].build(selection) for name in (*SUMMED, "gpu") if not unavailable[name]},
+        views={view.name: view.build(selection) for view in views},
+        rows_are={view.name: view.rows_are for view in views},
         means={} if per_run is None else _means(trace, request, per_run),
         wholes_ns={Rows.SPANS: selection.host_total_ns, Rows.WORK: selection.work_total_ns},
         background_ns=total(on_host.filter(pl.col("parent").is_null())["self_ns"]),
@@ -150,7 +162,7 @@ def activity(file: RankFile, stretches: pl.DataFrame) -> pl.DataFrame:
     """Sum by `name` what the rank's critical path holds in these stretches of the wall clock, the longest first."""
     profile = file.open()
     within = Coverage(stretches.with_columns(pl.col("start_ns") - wall_clock_ns(profile))).within
-    pieces = critical_path(profile).filter(~is_part(Part.COMM))
+    pieces = critical_path(profile).filter(~is_cause(Cause.COMMUNICATION))
     sums = names_of(profile, pieces.with_columns(dur_ns=within(pieces)).filter(pl.col("dur_ns") > 0))
     is_bare = is_part(Part.UNTRACED) & (pl.col("kind").is_null() | (pl.col("name") == ANY_STEP))
     name = pl.when(is_bare).then(pl.lit("code outside any operator")).otherwise("name").alias("name")

@@ -9,7 +9,7 @@ from proftui.analysis.core import number, total
 from proftui.analysis.datasets.job.rank_summary import RankSummary
 from proftui.analysis.datasets.job.waits import waiting_times
 from proftui.analysis.findings.finding import Finding
-from proftui.formatting import format_duration, format_percent, pluralize
+from proftui.formatting import format_duration, format_percent, join_words, pluralize
 from proftui.parsers.names import ANY_STEP
 
 Activity = Callable[[int, pl.DataFrame], pl.DataFrame]
@@ -75,48 +75,62 @@ class Stragglers:
         if len(late := starts.filter(pl.col("late_start_ns") >= self._notable).sort("rank")):
             most = late.sort("late_by_ns", "rank").row(-1, named=True)
             yield Finding(
-                f"{_list_ranks(late['rank'].to_list()).capitalize()} began recording late.",
-                f"Rank {most['rank']} started {format_duration(most['late_by_ns'])} after the typical rank, so the "
-                "others wait in the first collectives. That is not counted as slowness.",
-                None,
-                "rank",
+                id="late-start",
+                finding=f"{_list_ranks(late['rank'].to_list()).capitalize()} began recording late.",
+                evidence=f"Rank {most['rank']} started {format_duration(most['late_by_ns'])} after the typical rank, "
+                "so the others wait in the first collectives. That is not counted as slowness.",
                 advice="To start together, put a barrier just after the profiler starts; or record more steps.",
+                is_context=True,
+                view="rank",
                 focus=str(most["rank"]),
             )
 
     def _verdict(self, activity: Activity) -> Finding:
         if len(self._compute) < 2 and self._calls["rank"].n_unique() < 2:
             evidence = "That needs GPU events, or collectives that can be paired, from at least two ranks."
-            return Finding("No straggler can be named.", evidence, None, "rank")
+            return Finding(id="no-straggler", finding="No straggler can be named.", evidence=evidence, view="rank")
         if self.named:
             return self._about_named(activity)
         rank = max(self._caused, key=lambda each: self._caused[each])
+        subject = f"The most waited for, rank {rank},"
         if self._suspects:
             late = f"{self._late_runs(rank)} of {pluralize(self._runs(rank), 'run')}"
             sentence = f"There is no steady straggler: the rank that is most waited for is late in only {late}."
         elif self._caused[rank] >= self._notable:
             sentence = "There is no straggler: the ranks wait for one another in turn."
         else:
+            sentence = "There is no straggler: the ranks keep pace."
             rank = max(self._compute, key=lambda each: self._compute[each], default=rank)
             subject = f"The busiest, rank {rank}," if self._compute else f"Rank {rank}"
-            return Finding("There is no straggler: the ranks keep pace.", self._evidence(subject, rank), None, "rank")
-        return Finding(sentence, self._evidence(f"The most waited for, rank {rank},", rank), None, "rank")
+        return Finding(id="no-straggler", finding=sentence, evidence=self._evidence(subject, rank), view="rank")
 
     def _about_named(self, activity: Activity) -> Finding:
         rank = max(self.named, key=lambda each: self._caused[each])
-        extra = self._compute[rank] - self._usual_compute(rank) if self._is_compared(rank) else 0
-        stake, who = max(extra, self._caused[rank]), _list_ranks(self.named).capitalize()
-        if self.named[1:]:
+        extra_ns = self._compute[rank] - self._usual_compute(rank) if self._is_compared(rank) else 0
+        lost_ns = max(extra_ns, self._caused[rank])
+        who = _list_ranks(self.named).capitalize()
+        if len(self.named) > 1:
             sentence = f"{who} are the stragglers."
+        elif self._is_sure:
+            sentence = f"{who} is the straggler."
         else:
-            sentence = f"{who} is the straggler." if self._is_sure else f"{who} may be a straggler: it computes most."
-        evidence = self._evidence(f"Rank {rank}" if self.named[1:] else "It", rank)
+            sentence = f"{who} may be a straggler: it computes most."
+        evidence = self._evidence(f"Rank {rank}" if len(self.named) > 1 else "It", rank)
         late = self._calls.filter(pl.col("own_ns") > 0, rank=rank)
         waits = late.select(start_ns=pl.col("end_ns") - pl.col("dur_ns") - pl.col("own_ns"), dur_ns="own_ns")
         if len(waits) and len(doing := activity(rank, waits)):
             evidence += f" {_meanwhile(doing)}"
-        advice = "Balance its data or its shard." if 2 * extra >= stake else "Open it, and look at its critical path."
-        return Finding(sentence, evidence + self._excess(rank, stake), stake, "rank", advice=advice, focus=str(rank))
+        runs = max(self._ranks[rank].iterations, 1)
+        return Finding(
+            id="straggler",
+            finding=sentence,
+            evidence=evidence + self._excess(rank, lost_ns),
+            advice="Balance its data or its shard." if 2 * extra_ns >= lost_ns else "Open it: its summary says why.",
+            stake_ns=lost_ns / runs,
+            run_ns=self._ranks[rank].wall_ns / runs,
+            view="rank",
+            focus=str(rank),
+        )
 
     def _is_compared(self, rank: int) -> bool:
         return rank in self._compute and len(self._compute) > 1
@@ -153,7 +167,8 @@ class Stragglers:
             if len(own) and 2 * own["more"][-1] * runs >= stake_ns:
                 name, more = own.row(-1)
                 what = "Code outside any operator" if name == ANY_STEP else name
-                return f" {what} takes {format_duration(more)} more {where} time{' a run' * (runs > 1)} than elsewhere."
+                each_run = " a run" if runs > 1 else ""
+                return f" {what} takes {format_duration(more)} more {where} time{each_run} than elsewhere."
         return ""
 
 
@@ -188,5 +203,5 @@ def _compute_times(ranks: Sequence[RankSummary], on_host: bool) -> tuple[dict[in
 
 
 def _list_ranks(ranks: Sequence[int]) -> str:
-    *first, last = [*map(str, ranks[:_LISTED]), *[f"{len(ranks) - _LISTED} more"] * (len(ranks) > _LISTED)]
-    return f"ranks {', '.join(first)} and {last}" if first else f"rank {last}"
+    names = join_words([str(rank) for rank in ranks], most=_LISTED)
+    return f"ranks {names}" if len(ranks) > 1 else f"rank {names}"

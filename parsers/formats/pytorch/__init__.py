@@ -1,0 +1,1 @@
+"""PyTorch's profilers, and the ranges that it writes for other ones."""

@@ -1,0 +1,74 @@
+"""What profilers call things. Analysis takes its patterns for host events from this package."""
+
+import re
+
+from proftui.parsers.names.roles import PROVIDER_COPIES, ROLE_PATTERNS, SYNC_ROLES, WAITING_ROLES, Role
+
+STEP_PREFIX = "ProfilerStep#"
+ANY_STEP = "ProfilerStep*"
+"""PyTorch numbers the annotations that mark its steps. Its own tables give them all one name, and so do ours."""
+TORCH_ANNOTATIONS = (STEP_PREFIX, ANY_STEP, "Optimizer.", "enumerate(DataLoader)", "DistributedDataParallel.")
+"""How PyTorch's own annotations begin. Its older versions wrote them as operators."""
+MODULE_PREFIX = "nn.Module: "
+ENGINE_PREFIX = "autograd::engine::evaluate_function: "
+SERVER_STEPS = (
+    # vLLM: the requests and tokens that are being prefilled, and those that are being decoded
+    r"^execute_(?:\d+_)?context_(?<prefills>\d+)\((?:sq)?(?<prefilled>\d+)[^)]*\)"
+    r"_generation_(?<decodes>\d+)\((?:sq)?(?<decoded>\d+)",
+    r"^step\[(?<mode>[A-Z_]+)(?: bs=(?<batch>\d+))?(?: toks=(?<tokens>\d+))?",  # SGLang
+    r"^(?<mode>prefill|decode)\[(?:bs=(?<batch>\d+))?(?:\S* toks?=(?<tokens>\d+))?",  # ATOM
+)
+"""How servers name the annotation around each step, the most telling first."""
+STAGES = {"decode": "decode", "target_verify": "decode", "extend": "prefill", "prefill": "prefill", "mixed": "mixed"}
+ONCE_AN_ITERATION = r"(?i)^aten::embedding$|argmax|multinomial|nll_loss|cross_entropy|adam|sgd|multi_tensor_apply"
+"""Operators and kernels with which a model begins or ends, and which its layers lack."""
+IN_PROCESS_LOADING = "SingleProcess"
+"""In the name of a DataLoader's range, if it has no workers."""
+COPY_CALL = r"^(cu|cuda|hip)Mem(cpy|set)"
+HOST_COPY = "(?i)HtoD|DtoH|Host.?to|to.?Host"
+TO_HOST_COPY = "(?i)DtoH|D2H|to.?Host"
+PAGEABLE_COPY = "memcpy.*pageable"
+HOST_COLLECTIVE = "^(?:gloo|mpi):(.+)"
+"""A span that lasts as long as a collective which runs on the CPU."""
+SIZED_BY_INPUT = "^(all_reduce|broadcast|reduce|all_to_all|send|recv)$"
+"""Those of them whose recorded inputs are the whole message."""
+RANK_IN_FILE_NAME = r"(?i)(?<![a-z])(?:rank[-_.]?|TP-)(\d+)"
+FRONT_END_FILE_NAME = r"\.async_llm\."  # vLLM's host-only trace
+
+# Stand-ins for work that no recorded call launched.
+UNATTRIBUTED = "(unattributed)"
+EARLY_WORK = "(launched before recording)"
+RUN_COPIES = "(run inputs and outputs)"
+WHOLE_REPLAY = "(whole graph replay)"
+"""The name of work that stands for all the kernels of one replay."""
+COUNTERS_SERIALISE = "collecting counters runs kernels one at a time, which changes their times; record without --pmc"
+
+PROVIDER_SUFFIX = "ExecutionProvider"
+CPU_PROVIDER = f"CPU{PROVIDER_SUFFIX}"
+LAUNCHING_PROVIDERS = "(?i)cuda|rocm|tensor_?rt|trt|migraphx|^dml|directml|gpu|^js|^cann|^musa"
+"""Providers whose nodes return once their work is launched, not once it is done."""
+COMPILING_PROVIDERS = "(?i)^(Tensorrt|NvTensorRT|MIGraphX|OpenVINO|CoreML|QNN|Nnapi|Vitis)"
+
+
+_ELEMENT_BYTES = {
+    r"complex<double>|complex128": 16,
+    r"double|long|int64|complex": 8,
+    r"half|float16|short|int16": 2,
+    r"float[48]|char|byte|bool|int8": 1,  # PyTorch's FP4 holds two values in each element
+    r"float|int": 4,
+}
+
+
+def element_bytes(dtype: str) -> int | None:
+    """The size of one element, by PyTorch's or ONNX's name for its type. None for what is no tensor."""
+    return next((size for pattern, size in _ELEMENT_BYTES.items() if re.search(pattern, dtype, re.I)), None)
+
+
+def short_provider(provider: str | None) -> str:
+    return (provider or "").removesuffix(PROVIDER_SUFFIX)
+
+
+def strip_prefixes(name: str, *, thoroughly: bool = False) -> str:
+    """Drop the prefixes that nearly every name in a call stack has; `thoroughly`, those of operators too."""
+    name = name.removeprefix(MODULE_PREFIX).replace(ENGINE_PREFIX, "autograd: ")
+    return name.removeprefix("aten::").removeprefix("autograd: ") if thoroughly else name

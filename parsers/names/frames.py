@@ -1,0 +1,34 @@
+"""The names of Python frames, and whose code they are."""
+
+import sys
+
+import polars as pl
+
+BUILT_IN_FRAME = r"^<built-in |^<unknown>"
+WAITING_FRAME = (
+    r": (wait|_wait_for_tstate_lock|join|select|_?poll|_?recv|accept|_worker|_feed|_serve)$"
+    r"|^<built-in (method|function) (acquire|sleep|e?poll|select|recv\w*|accept|read|get|wait\w*)\b"
+)
+"""Python functions in which a thread blocks."""
+
+_FRAME = r"^(?<file>.+\.py)\((?<line>\d+)\): (?<function>.+)$"
+# PyTorch writes a file's path from the entry of sys.path that holds it, so a library is known only by its name.
+_LIBRARIES = """
+    PIL accelerate albumentations apex bitsandbytes click cv2 datasets deepspeed diffusers dill einops fairscale
+    filelock flash_attn fsspec h5py huggingface_hub hydra joblib lightning lightning_fabric lightning_utilities
+    matplotlib megatron mlflow mmcv mmengine monai networkx numba numpy omegaconf onnx onnxruntime pandas peft polars
+    pyarrow pydantic pytorch_lightning ray requests rich safetensors scipy sentence_transformers sglang sklearn sympy
+    tensorboard tensorboardX timm tokenizers torch torch_geometric torchaudio torchmetrics torchrec torchtitan
+    torchvision tqdm transformer_engine transformers triton trl typing_extensions urllib3 vllm wandb xformers yaml zmq
+"""
+
+
+def users_source(names: pl.Series) -> pl.Series:
+    """Write "train.py:41 in collate" for each frame of the user's own code, and null for any other name."""
+    frames = names.str.extract_groups(_FRAME).struct.unnest()
+    file = pl.col("file")
+    package = file.str.extract(r"^([^/.]*)")
+    is_library = package.is_in([*_LIBRARIES.split(), *sys.stdlib_module_names])
+    is_installed = file.str.contains(r"(site|dist)-packages/|/lib/python\d|/torchinductor_")
+    source = pl.format("{}:{} in {}", "file", "line", "function")
+    return frames.select(source=pl.when(~is_library & ~is_installed).then(source)).to_series()

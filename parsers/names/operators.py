@@ -1,0 +1,13 @@
+"""Families of operators, as patterns for their types in PyTorch and in ONNX."""
+
+PYTORCH_PRIMITIVE = "^aten::"
+"""PyTorch's own operators, which call nothing of the user's."""
+MODEL_OPERATOR = r"^aten::(embedding|conv\w*|linear|matmul|addmm|b?mm|lstm|gru)$"
+"""Operators with which a model's own work begins, so that their shapes show its inputs."""
+ALLOCATING = "^aten::empty"
+BATCHED_PRODUCT = "^(aten::(bmm|baddbmm)|MatMul|FusedMatMul)$"
+SOFTMAX = "^(aten::_?(safe_)?softmax|Softmax)$"
+SCORES_OPERATOR = "bmm$|(?i)softmax"
+"""Operators that see attention's scores with the batch and the heads folded into one dimension."""
+LAYOUT_CONVERSION = "^Reorder(Input|Output)$"
+SHAPE_QUERY = "^Shape$"

@@ -1,0 +1,107 @@
+"""Runs every check, prices what each one blames, and ranks the findings."""
+
+from collections.abc import Mapping
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+import polars as pl
+
+from proftui.analysis.core import total
+from proftui.analysis.findings.bottleneck import describe_bottleneck
+from proftui.analysis.findings.check import LARGE, OTHERWISE, Check
+from proftui.analysis.findings.checks import CHECKS
+from proftui.analysis.findings.finding import Finding
+from proftui.analysis.findings.review import Blame, Review
+from proftui.analysis.findings.source import source_of
+from proftui.analysis.query import Query, Selection
+
+_NEGLIGIBLE = 0.005  # of a run
+_IN_ONE_RUN = 0.9  # of the blamed time
+
+
+class Tier(IntEnum):
+    """Findings are ranked by this, and then by their size."""
+
+    RECURRING = auto()
+    ONE_OFF = auto()
+    WINS_NOTHING = auto()
+    CONTEXT = auto()
+
+
+class _Ranked(NamedTuple):
+    tier: Tier
+    size_ns: float
+    """Its saving over all the runs; or, if that is not known, the time that it blames."""
+    finding: Finding
+
+
+def diagnose(selection: Selection) -> list[Finding]:
+    """Return the findings, best first, and then the lines of context."""
+    whole = review = Review.of(selection)
+    ranked = []
+    for kind in CHECKS:
+        if not all(need(review.profile) for need in kind.needs):
+            continue
+        for _ in range(kind.most):
+            check = kind(review)
+            blame = check.blame()
+            if blame is None or not _reaches_threshold(check, blame):
+                break
+            ranked.append(_report(check, blame))
+            review = review.without(blame)
+
+    ranked.sort(key=lambda each: (each.tier, -each.size_ns))
+    large = [each.finding for each in ranked if whole.reaches(each.size_ns, LARGE)]
+    # The bottleneck closes the list. Only remarks that take no time, such as that on warm-up, follow it.
+    place = sum(each.tier is not Tier.CONTEXT or each.size_ns > 0 for each in ranked)
+    findings = [each.finding for each in ranked]
+    return [*findings[:place], *describe_bottleneck(whole, is_well_tuned=not large), *findings[place:]]
+
+
+def _reaches_threshold(check: Check, blame: Blame) -> bool:
+    review = check.review
+    if check.by_device_time and len(blame.work):
+        # A device that is all but unused has nothing worth fixing.
+        return blame.device_ns >= check.threshold * review.device_ns and review.reaches(blame.device_ns, _NEGLIGIBLE)
+    return check.threshold == 0 or review.reaches(blame.time_ns, check.threshold)
+
+
+def _report(check: Check, blame: Blame) -> _Ranked:
+    review = check.review
+    words = check.describe(blame)
+    saving = check.saving(blame)
+    saved_ns = None
+    evidence = words.evidence
+    if saving:
+        saved_ns = saving.time_ns if review.reaches(saving.time_ns, _NEGLIGIBLE) else 0
+        evidence = f"{evidence} {saving.limit}" if saving.limit else evidence
+    advice = words.advice
+    if isinstance(advice, Mapping):
+        advice = advice.get(review.profile.trace.metadata.framework or OTHERWISE) or advice.get(OTHERWISE)
+    has_events = len(blame.host) > 0 or len(blame.work) > 0
+    clauses = Query.of(*words.proof.clauses)
+    finding = Finding(
+        id=check.id,
+        finding=words.finding,
+        evidence=evidence,
+        advice=advice,
+        stake_ns=None if saved_ns is None else saved_ns / review.run_count,
+        run_ns=review.whole_ns / review.run_count,
+        source=source_of(review.profile, blame) if has_events and not check.is_context else None,
+        is_context=check.is_context,
+        view=words.proof.view,
+        query=clauses if clauses.clauses("run") else Query.of(*clauses.clauses(), *review.narrowing.clauses()),
+        measure=words.proof.measure,
+        focus=words.proof.focus,
+    )
+    return _Ranked(_tier(check, blame, saved_ns), blame.time_ns if saved_ns is None else saved_ns, finding)
+
+
+def _tier(check: Check, blame: Blame, saved_ns: float | None) -> Tier:
+    if check.is_context:
+        return Tier.CONTEXT
+    if saved_ns == 0:
+        return Tier.WINS_NOTHING
+    by_run = blame.pieces.group_by("run").agg(pl.sum("dur_ns"))["dur_ns"]
+    is_in_one_run = len(check.review.runs) > 1 and (by_run > _IN_ONE_RUN * total(by_run)).any()
+    return Tier.ONE_OFF if is_in_one_run or check.is_one_off else Tier.RECURRING
