@@ -6,7 +6,7 @@ import polars as pl
 
 from proftui.analysis.core import total
 from proftui.analysis.core.path.graph import graphs
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.path.intervals import Coverage, joined
 from proftui.analysis.core.path.replay import Change, predict
 from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.metrics.what_if import doubtful_runs
@@ -73,7 +73,7 @@ def _change(review: Review, blame: Blame, speed_up: float) -> Change:
     return Change(
         speed_up,
         work=mask_from_rows(len(review.profile.work), blame.work["id"]) if len(blame.work) else False,
-        host=Coverage(host_time) if len(host_time) else None,
+        host=Coverage(joined(host_time)) if len(host_time) else None,
     )
 
 

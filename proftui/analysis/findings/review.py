@@ -8,7 +8,7 @@ import polars as pl
 from proftui.analysis.core import Profile, total
 from proftui.analysis.core.path.causes import Cause, causes_of_work, is_cause, stretches_of
 from proftui.analysis.core.path.critical import PIECES
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.path.intervals import Coverage, joined
 from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part
 from proftui.analysis.core.runs import EMPTY, WARM_UP
 from proftui.analysis.metrics.path import selected_path
@@ -156,7 +156,7 @@ class Review:
 
     def idle_during(self, pieces: pl.DataFrame) -> int:
         """Sum the time in these pieces in which no device works."""
-        return total(pieces["dur_ns"]) - total(self.busy.within(pieces))
+        return total(pieces["dur_ns"]) - total(self.busy.within(joined(pieces)))
 
     # Wording
 

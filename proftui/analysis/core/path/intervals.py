@@ -57,11 +57,25 @@ def piece_at(starts: pl.Series, times: pl.Series) -> pl.Series:
 
 def cut(pieces: pl.DataFrame, times: pl.Series) -> pl.DataFrame:
     """Cut pieces, each of which lasts until the next one's `start_ns`, at these sorted times too."""
-    starts = pieces.select("start_ns", row=row_numbers(len(pieces))).set_sorted("start_ns")
-    added = times.rename("start_ns").to_frame().with_columns(row=pl.lit(None, pl.UInt32)).set_sorted("start_ns")
-    merged = starts.merge_sorted(added, "start_ns", maintain_order=True).with_columns(pl.col("row").forward_fill())
-    merged = merged.filter(pl.col("start_ns").ne_missing(pl.col("start_ns").shift(-1)), pl.col("row").is_not_null())
-    return pieces.drop("start_ns")[merged["row"]].with_columns(merged["start_ns"])
+    rows = piece_at(pieces["start_ns"], times)
+    times = times.filter(rows.is_not_null())
+    # Each time goes after the piece that it cuts, and after the times before it. That is quicker than a merge.
+    places = rows.drop_nulls() + row_numbers(len(times)) + 1
+    is_original = pl.ones(len(pieces) + len(times), pl.UInt32, eager=True).scatter(places, 0)
+    rows = is_original.cum_sum() - 1
+    starts = pieces["start_ns"][rows].scatter(places, times)
+    has_length = starts.ne_missing(starts.shift(-1))
+    return pieces.drop("start_ns")[rows.filter(has_length)].with_columns(start_ns=starts.filter(has_length))
+
+
+def joined(pieces: pl.DataFrame) -> pl.DataFrame:
+    """Join the pieces that follow one another without a break. The result has only `start_ns` and `dur_ns`."""
+    starts = pieces["start_ns"]
+    ends = starts + pieces["dur_ns"]
+    is_first = starts.ne_missing(ends.shift())
+    firsts = starts.filter(is_first)
+    lasts = ends.filter(is_first.shift(-1, fill_value=True))
+    return pl.DataFrame({"start_ns": firsts, "dur_ns": lasts - firsts})
 
 
 def overlay(pieces: pl.DataFrame, is_open: pl.Expr, intervals: pl.DataFrame) -> pl.DataFrame:

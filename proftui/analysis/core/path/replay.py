@@ -5,6 +5,7 @@ The edge that bound a point keeps its measured length, and the others have none.
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import polars as pl
@@ -71,6 +72,15 @@ class _Replay:
         each = streams.on_each(self._marks.to_frame("time").with_row_index("mark"))
         self._last = each.select("mark", place=streams.last(each["queue"], each["time"])).drop_nulls()
 
+    @cached_property
+    def _measured_ends(self) -> dict[int, float]:
+        """Give the end of all work that the replay may look at, by its place. The first work follows place -1."""
+        replayed = self._work["place"]
+        crossed = self._graph.crossings.join(replayed.to_frame(), "place", "semi")["after"]
+        places = pl.concat([replayed.filter(replayed > 0) - 1, crossed, self._awaited["after"], self._last["place"]])
+        places = pl.concat([places, replayed]).unique()
+        return {-1: 0} | dict(zip(places.to_list(), self._graph.work["end_ns"][places].to_list(), strict=True))
+
     def _epoch(self, times: pl.Series) -> pl.Series:
         """How many waits have returned by each time. Between two of them, the host's clock is only shifted."""
         return self._waits["end_ns"].search_sorted(times, side="right")
@@ -112,8 +122,9 @@ class _Replay:
         for place, after, bound_to, own_delay in edges.iter_rows():
             crossings.setdefault(place, []).append((after, own_delay * (after == bound_to)))
 
-        ends, shifts, upcoming = every["end_ns"].to_list(), [0.0], zip(*(c.to_list() for c in steps), strict=True)
-        ends.append(0)  # what the first work finds before it, by the index -1
+        ends = dict(self._measured_ends)
+        shifts = [0.0]
+        upcoming = zip(*(column.to_list() for column in steps), strict=True)
         lengths = (every["end_ns"] - every["start_ns"]).cast(pl.Float64).scatter(steps["place"], steps["length"])
 
         def run_work(count: int | None) -> None:
