@@ -105,3 +105,5 @@ class EventArgs:
     collective: Collective | None = None
     sizes: Mapping[str, Any] = field(default_factory=dict)
     """A node's `graph_index`, `parameter_size`, `activation_size` and `output_size`."""
+    cores: Mapping[str, int] = field(default_factory=dict)
+    """The core on which each thread of a node's pool last ran."""

@@ -9,6 +9,7 @@ ANY_STEP = "ProfilerStep*"
 """PyTorch numbers the annotations that mark its steps. Its own tables give them all one name, and so do ours."""
 TORCH_ANNOTATIONS = (STEP_PREFIX, ANY_STEP, "Optimizer.", "enumerate(DataLoader)", "DistributedDataParallel.")
 """How PyTorch's own annotations begin. Its older versions wrote them as operators."""
+DATA_PARALLEL_RANGE = r"^(FSDP::|FullyShardedDataParallel|DistributedDataParallel)"
 MODULE_PREFIX = "nn.Module: "
 ENGINE_PREFIX = "autograd::engine::evaluate_function: "
 SERVER_STEPS = (

@@ -31,6 +31,8 @@ class Role(StrEnum):
 
     # Python frames
     AWAITING_RESULTS = "awaiting results"
+    SAVING = "saving"  # writes a checkpoint
+    GARBAGE_COLLECTION = "garbage collection"
 
 
 PROVIDER_COPIES = ("MemcpyFromHost", "MemcpyToHost")
@@ -57,6 +59,11 @@ ROLE_PATTERNS = {
     Role.PROVIDER_COPY: f"^({'|'.join(PROVIDER_COPIES)})$",
     Role.GPU_OPERATOR: "^aten::((cudnn|miopen)_(conv|batch)|_(flash|efficient)_attention)",
     Role.AWAITING_RESULTS: r"\bblock_until_ready$",
+    Role.SAVING: (
+        r"(torch/serialization|checkpoint/state_dict_saver)\.py\(\d+\): save$"
+        r"|safetensors/\w+\.py\(\d+\): save|\.py\(\d+\): (save_pretrained|_?save_checkpoint)$"
+    ),
+    Role.GARBAGE_COLLECTION: r"^<built-in function collect>$|^Python GC$",
 }
 """Searched for in an op's type. The first that matches gives its role."""
 

@@ -158,7 +158,17 @@ def read_args(source: Source, offset: int) -> EventArgs:
         launch={name: [args.get(f"{name}_{axis}") for axis in "xyz"] for name in extents},
         output_shape=shape[0] if shape else None,
         sizes={"graph_index": args.get("node_index"), **args},
+        cores=_cores(args.get("thread_scheduling_stats")),
     )
+
+
+def _cores(statistics: object) -> dict[str, int]:
+    """Read where each thread of the pool last ran. One that has not run yet has core -1."""
+    if not isinstance(statistics, dict) or not isinstance(statistics.get("sub_threads"), dict):
+        return {}
+    threads = {"main": statistics.get("main_thread"), **statistics["sub_threads"]}
+    cores = {name: thread.get("core") for name, thread in threads.items() if isinstance(thread, dict)}
+    return {name: core for name, core in cores.items() if isinstance(core, int) and core >= 0}
 
 
 def read_memory(trace: Trace) -> pl.DataFrame:

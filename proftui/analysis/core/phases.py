@@ -5,9 +5,10 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.core.cache import once
+from proftui.analysis.core.calls import optimizer_steps
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
-from proftui.parsers.model.polars_utils import has_values, mask_from_rows
+from proftui.parsers.model.polars_utils import has_values, mask_from_rows, nulls
 from proftui.parsers.model.tree import inherit
 from proftui.parsers.names import ANY_STEP, EARLY_WORK, ENGINE_PREFIX, Role
 
@@ -38,13 +39,11 @@ def phases(profile: Profile) -> Labels:
     marks, parents = marked[spans["op"]], spans["parent"]
     if "around" in spans.columns:
         parents = parents.fill_null(spans["around"])
+    marks = _with_closures(profile, marks, parents)
     found = inherit(parents, marks) if has_values(marked) else marks
-    # Only an operator that autograd records has a sequence number, so one inside the backward pass is run again.
-    # The child of the engine's own span is the node itself, whatever its name.
-    is_node = ops["name"].str.starts_with(ENGINE_PREFIX)[spans["op"][parents]].fill_null(False)
-    is_again = (found == PHASES.index(BACKWARD)) & marks.is_null() & spans["sequence"].is_not_null() & ~is_node
-    if is_again.any() and is_node.any():  # older versions, which have no such spans, number every operator
-        found = inherit(parents, pl.select(pl.when(is_again).then(code_of(RECOMPUTE)).otherwise(marks)).to_series())
+    is_again = _is_recomputed(profile, parents, (found == PHASES.index(BACKWARD)) & marks.is_null())
+    if is_again.any():
+        found = inherit(parents, marks.set(is_again, PHASES.index(RECOMPUTE)))
     found = found.fill_null(PHASES.index(FORWARD))
 
     of_work, is_collective = found[work["owner"]], (profile.kernels["builtin_group"] == "nccl")[work["kernel"]]
@@ -59,3 +58,38 @@ def phases(profile: Profile) -> Labels:
         waiting &= ((ops["name"] != ANY_STEP) & (ops["kind"] == Kind.ANNOTATION.value))[spans["op"]]
         found = pl.select(pl.when(waiting).then(code_of(BACKWARD)).otherwise(found)).to_series()
     return Labels(found, of_work)
+
+
+def _with_closures(profile: Profile, marks: pl.Series, parents: pl.Series) -> pl.Series:
+    """Mark as forward what an optimizer's range calls before the backward pass within it has ended."""
+    steps = optimizer_steps(profile)
+    steps = steps.filter(steps["start_ns"] > profile.spans["start_ns"][steps["id"]])
+    if steps.is_empty():
+        return marks
+    closure_end = nulls(len(marks), pl.Int64).scatter(steps["id"], steps["start_ns"])[parents]
+    is_in_closure = (profile.spans["start_ns"] < closure_end).fill_null(False)
+    return marks.set(is_in_closure & marks.is_null(), PHASES.index(FORWARD))
+
+
+def _is_recomputed(profile: Profile, parents: pl.Series, is_in_backward: pl.Series) -> pl.Series:
+    """Mark the forward operators that run inside the backward pass.
+
+    Only an operator that autograd records has a sequence number. Older versions, which have no spans of the engine,
+    number every operator.
+    """
+    spans = profile.spans
+    is_engine = profile.ops["name"].str.starts_with(ENGINE_PREFIX)
+    if not is_engine.any():
+        return pl.Series([False])
+    is_node = is_engine[spans["op"][parents]].fill_null(False)  # whatever its name
+    is_numbered = spans["sequence"].is_not_null()
+    is_again = (is_in_backward & is_numbered & ~is_node).fill_null(False)
+    if not is_again.any():
+        return is_again
+    # With create_graph=True the nodes' own operators are recorded too. Then no node of that pass has any other.
+    is_own = is_in_backward & is_node[parents] & (profile.ops["kind"] == Kind.OPERATOR.value)[spans["op"]]
+    nodes_with_plain_work = parents.filter(is_own & ~is_numbered).unique()
+    nodes_with_a_pass = parents.filter(is_engine[spans["op"]]).drop_nulls().unique()
+    recomputes = mask_from_rows(len(spans), pl.concat([nodes_with_plain_work, nodes_with_a_pass]))
+    node = inherit(parents, pl.select(pl.when(is_node).then(profile.span_ids)).to_series())
+    return is_again & recomputes[node].fill_null(False)

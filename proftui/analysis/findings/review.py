@@ -6,9 +6,10 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import Profile, total
+from proftui.analysis.core.intervals import Coverage, joined
 from proftui.analysis.core.path.causes import Cause, causes_of_work, is_cause, stretches_of
 from proftui.analysis.core.path.critical import PIECES
-from proftui.analysis.core.path.intervals import Coverage, joined
+from proftui.analysis.core.path.graph import on_the_paths_threads
 from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part
 from proftui.analysis.core.runs import EMPTY, WARM_UP
 from proftui.analysis.metrics.path import selected_path
@@ -33,6 +34,8 @@ class Blame:
     """The time on the critical path, over all the runs."""
     stretches: pl.DataFrame | None = None
     """The host time that the fix shortens, if that is more than `host`: some may be off the path for now."""
+    culprits: pl.DataFrame | None = None
+    """The calls that the user must change, if the blamed time lies elsewhere."""
 
     @property
     def device_ns(self) -> int:
@@ -108,6 +111,15 @@ class Review:
         if stretches.is_empty():
             return None
         return replace(self.blame(host=is_cause(cause), work=is_cause(cause)), stretches=stretches)
+
+    def blame_during(self, stretches: pl.DataFrame) -> Blame | None:
+        """Blame the host's time in some stretches, and the work that was launched in them."""
+        stretches = on_the_paths_threads(self.profile, stretches)
+        if stretches.is_empty():
+            return None
+        covered = Coverage(stretches)
+        is_launched = covered.holds(self.work["issued_ns"].fill_null(-1)) & ~is_cause(Cause.COMMUNICATION)
+        return replace(self.blame(covered.holds(self.host["start_ns"]), is_launched), stretches=covered.intervals)
 
     def blame_kernels(self, is_wanted: pl.Series) -> Blame | None:
         """Blame the work of some kernels, given a mask over `Profile.kernels`."""

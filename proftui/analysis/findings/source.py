@@ -3,8 +3,8 @@
 import polars as pl
 
 from proftui.analysis.core import Profile, once, total
-from proftui.analysis.core.path.graph import graphs
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.intervals import Coverage
+from proftui.analysis.core.path.graph import on_the_paths_threads
 from proftui.analysis.findings.review import Blame
 from proftui.parsers.model.polars_utils import has_values, is_outermost
 from proftui.parsers.names import Role
@@ -27,7 +27,9 @@ def source_of(profile: Profile, blame: Blame) -> str | None:
 
 def _moments(profile: Profile, blame: Blame) -> pl.DataFrame:
     """List the host's part of a blame: its own pieces, or else an instant for each launch."""
-    if len(blame.host):
+    if blame.culprits is not None:
+        moments = blame.culprits.select("start_ns", dur_ns=pl.lit(1, pl.Int64))
+    elif len(blame.host):
         moments = blame.host.select("start_ns", "dur_ns")
     else:
         moments = blame.work.select(start_ns="issued_ns", dur_ns=pl.lit(1, pl.Int64)).drop_nulls().unique()
@@ -45,6 +47,5 @@ def _backward_pass(profile: Profile) -> Coverage:
 def _users_frames(profile: Profile) -> pl.DataFrame:
     """List the frames of the user's code on the path's threads. One that calls itself counts once."""
     frames = profile.trace.stack_frames
-    threads = pl.concat(graph.lane.threads for graph in graphs(profile))
-    frames = frames.filter(profile.ops["source"].is_not_null()[frames["op"]], pl.col("thread").is_in(threads.implode()))
+    frames = on_the_paths_threads(profile, frames.filter(profile.ops["source"].is_not_null()[frames["op"]]))
     return frames.sort("start_ns").filter(is_outermost("op", "thread"))

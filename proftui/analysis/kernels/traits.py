@@ -6,6 +6,7 @@ from proftui.analysis.kernels.names import parse
 
 MISALIGNED = r"(tensorop|wmma)\w*_align1(\D|$)"  # kernels without tensor cores are all align1
 LAYOUT_CONVERSION = "(?i)nchw_?(to|2)_?nhwc|nhwc_?(to|2)_?nchw|^batched_transpose_"
+FLOAT64 = r"(^|[^a-z])dgem[mv]|_d884gemm|f64f64|^Cijk_A[a-z]+_B[a-z]+_DB?_|<double[,>]"
 GENERATED = r"^triton_|fusion|nvfuser"
 """Kernels that a compiler has already fused."""
 NEEDS_TENSOR_CORES = r"volta_|turing_|ampere_|hopper_|sm(7|8|9|1\d)\d_|cutlass_(7|8|9)\d_|_MI\d+x\d+"

@@ -4,7 +4,7 @@ import polars as pl
 
 from proftui.analysis.core import Profile
 from proftui.analysis.core.collectives import collectives
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.query import Selection
 from proftui.parsers.model import Kind
 from proftui.parsers.names import Role

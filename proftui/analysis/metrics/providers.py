@@ -5,7 +5,7 @@ import polars as pl
 from proftui.analysis.core import Profile
 from proftui.analysis.metrics.statistics import COUNT
 from proftui.analysis.query import Selection
-from proftui.parsers.names import CPU_PROVIDER, Role
+from proftui.parsers.names import COMPILING_PROVIDERS, CPU_PROVIDER, Role
 
 
 def nodes_by_provider(selection: Selection) -> pl.DataFrame:
@@ -25,3 +25,10 @@ def has_fallback(profile: Profile) -> bool:
     """Whether the CPU runs only what another provider left."""
     providers = set(profile.ops["provider"].drop_nulls().unique())
     return CPU_PROVIDER in providers and len(providers) > 1
+
+
+def is_partition(ops: pl.DataFrame) -> pl.Series:
+    """Mark the nodes that each stand for a subgraph which their provider compiled."""
+    is_named_so = ops.select(pl.col("name").str.starts_with(pl.col("provider") + "_")).to_series()
+    is_compiled = ops["provider"].str.contains(COMPILING_PROVIDERS) & ops["role"].ne_missing(Role.PROVIDER_COPY)
+    return (is_named_so | is_compiled).fill_null(False)

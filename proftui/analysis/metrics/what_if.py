@@ -4,10 +4,10 @@ import polars as pl
 
 from proftui.analysis.core import Profile, once, total
 from proftui.analysis.core.collectives import host_collectives
+from proftui.analysis.core.intervals import Coverage, overlay
 from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.path.graph import Graph, graphs
-from proftui.analysis.core.path.intervals import Coverage, overlay
 from proftui.analysis.core.path.parts import Part, is_part
 from proftui.analysis.core.path.replay import Change, predict
 from proftui.analysis.core.path.stretches import on_other_threads

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.core.cache import once
-from proftui.analysis.core.path import stretches
-from proftui.analysis.core.path.intervals import Coverage, cut, piece_at
+from proftui.analysis.core.calls import optimizer_steps
+from proftui.analysis.core.intervals import Coverage, cut, piece_at
+from proftui.analysis.core.path import purposes, stretches
 from proftui.analysis.core.path.lanes import Lane
 from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part, parts_of_kernels
 from proftui.analysis.core.profile import Profile
@@ -22,7 +23,14 @@ class Cause(IntEnum):
     COPIES = auto()
     OPERATORS = auto()
     OUTSIDE_OPERATORS = auto()
+    RECOMPUTATION = auto()
+    OPTIMIZER = auto()
     DATA_LOADING = auto()
+    SAVING = auto()
+    GARBAGE_COLLECTION = auto()
+    ANOMALY_DETECTION = auto()
+    OTHER_CODE = auto()
+    ALGORITHM_SEARCH = auto()
     COMPILING = auto()
     GRAPH_CAPTURE = auto()
     FIRST_CALLS = auto()
@@ -54,6 +62,10 @@ RULES = (
     Rule(Cause.COMPILING, stretches.of_role(Role.COMPILING), _WITH_WORK),
     Rule(Cause.GRAPH_CAPTURE, stretches.graph_captures),
     Rule(Cause.DATA_LOADING, stretches.of_role(Role.DATA_LOADING)),
+    Rule(Cause.SAVING, stretches.of_role(Role.SAVING), _WITH_WORK),
+    Rule(Cause.GARBAGE_COLLECTION, stretches.of_role(Role.GARBAGE_COLLECTION)),
+    Rule(Cause.ANOMALY_DETECTION, purposes.anomaly_checks, _WITH_WORK),
+    Rule(Cause.ALGORITHM_SEARCH, purposes.algorithm_searches, _WITH_WORK),
     Rule(Cause.ALLOCATING, stretches.recurring_allocations),
     Rule(Cause.FIRST_CALLS, stretches.slow_first_calls),
     Rule(Cause.COMMUNICATION, stretches.collectives_on_the_cpu),
@@ -61,6 +73,9 @@ RULES = (
     Rule(Cause.UNEXPLAINED, stretches.waits_for_nothing_recorded),
     Rule(Cause.OTHER_THREADS, stretches.on_other_threads, _WHILE_IDLE, on_any_thread=True),
     Rule(Cause.WAITING_FOR_RESULTS, stretches.of_role(Role.AWAITING_RESULTS), _WHILE_IDLE, on_any_thread=True),
+    Rule(Cause.RECOMPUTATION, purposes.recomputation, _WITH_WORK),
+    Rule(Cause.OPTIMIZER, optimizer_steps, _WITH_WORK),
+    Rule(Cause.OTHER_CODE, purposes.other_code, _WITH_WORK),
 )
 """The first rule that applies to a piece gives its cause. If none does, its part decides."""
 

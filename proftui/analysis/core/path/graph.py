@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from proftui.analysis.core.cache import once
+from proftui.analysis.core.numbers import total
 from proftui.analysis.core.path.lanes import Lane, find_lanes
 from proftui.analysis.core.path.streams import Streams
 from proftui.analysis.core.profile import Profile
@@ -15,6 +16,9 @@ from proftui.parsers.names import SYNC_ROLES, Role
 NEAR_NS = 20_000
 """Events this close may follow from one another, and clocks may be this far apart."""
 _FULL_QUEUE = 900
+_LONG_KERNEL_NS = 50_000
+_TELLING_KERNELS = 10
+_NEARLY_ALL = 0.95
 _EDGES = {"place": pl.UInt32, "after": pl.UInt32}
 
 
@@ -46,6 +50,12 @@ def graphs(profile: Profile) -> list[Graph]:
     return found
 
 
+def on_the_paths_threads(profile: Profile, events: pl.DataFrame) -> pl.DataFrame:
+    """Keep the events of the threads that some lane follows."""
+    threads = pl.concat(graph.lane.threads for graph in graphs(profile))
+    return events.filter(pl.col("thread").is_in(threads.implode()))
+
+
 def bound_waits(profile: Profile) -> pl.DataFrame:
     """List the calls of every lane that had to wait for some work."""
     return pl.concat(graph.waits.drop_nulls("bound_to") for graph in graphs(profile))
@@ -66,10 +76,26 @@ def _recorded(streams: Streams, calls: pl.DataFrame) -> pl.Series:
     return streams.last(streams.queue_of(calls["device"], calls["recorded_stream"]), calls["recorded_ns"])
 
 
-def _is_blocking_copy(profile: Profile, work: pl.DataFrame) -> pl.Series:
-    """Test which work is a copy whose call waits for it. An asynchronous one does if the memory is pageable."""
+@once
+def launches_block(profile: Profile) -> bool:
+    """Tell whether each launch returns only after its kernel has ended, as under CUDA_LAUNCH_BLOCKING=1.
+
+    A short kernel may end during its launch in any trace, so only long ones tell.
+    """
+    long = profile.work.select("launch", "start_ns", "dur_ns").filter(pl.col("dur_ns") >= _LONG_KERNEL_NS)
+    launches = profile.spans.select("op", "start_ns", "dur_ns")[long["launch"]]
+    has_waited = launches.select(END).to_series() >= long.select(END).to_series() - NEAR_NS
+    has_waited = has_waited.filter(profile.ops["role"].eq_missing(Role.LAUNCH)[launches["op"]])
+    return len(has_waited) >= _TELLING_KERNELS and total(has_waited) >= _NEARLY_ALL * len(has_waited)
+
+
+def _blocks_its_call(profile: Profile, work: pl.DataFrame) -> pl.Series:
+    """Test which work keeps its call waiting. An asynchronous copy does if the memory is pageable."""
     role = profile.ops["role"][profile.spans["op"][work["launch"]]]
-    return ((role == Role.BLOCKING_COPY) | ((role == Role.ASYNC_COPY) & work["is_pageable"])).fill_null(False)
+    blocks = (role == Role.BLOCKING_COPY) | ((role == Role.ASYNC_COPY) & work["is_pageable"])
+    if launches_block(profile):
+        blocks |= role == Role.LAUNCH
+    return blocks.fill_null(False)
 
 
 def _stream_waits(profile: Profile, lane: Lane, streams: Streams) -> pl.DataFrame:
@@ -97,7 +123,7 @@ def _bind_work(profile: Profile, lane: Lane, streams: Streams) -> tuple[pl.DataF
     start, previous, work = pl.col("start_ns"), pl.col("previous_ns"), streams.work
     follows = pl.col("queue") == pl.col("queue").shift()
     work = work.with_columns(previous_ns=pl.when(follows).then(pl.col("end_ns").shift()))
-    is_prompt = pl.col("launch").is_not_null() & ~_is_blocking_copy(profile, work)
+    is_prompt = pl.col("launch").is_not_null() & ~_blocks_its_call(profile, work)
     # Of work with no launch and no id, a host can be known to have asked for it no sooner than its run began.
     begun = profile.runs["start_ns"][work["run"]] if len(lane.threads) else nulls(len(work), pl.Int64)
     launched = (
@@ -149,7 +175,7 @@ def _waits(profile: Profile, lane: Lane, streams: Streams) -> tuple[pl.DataFrame
 
     # A copy that blocks returns after its own end; or after its start, if the rest goes on in the background.
     launches = work.filter(on_lane).select("place", span="launch", start_ns="called_ns", end_ns="returned_ns")
-    copies = launches.filter(_is_blocking_copy(profile, work[launches["place"]])).unique("span", keep="last")
+    copies = launches.filter(_blocks_its_call(profile, work[launches["place"]])).unique("span", keep="last")
     begins, ends = work["start_ns"][copies["place"]], work["end_ns"][copies["place"]]
     at_start = (start < begins) & (begins < end) & (end < ends - NEAR_NS)
     parts.append(copies.with_columns(after="place", at_start=at_start))

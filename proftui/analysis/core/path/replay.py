@@ -10,8 +10,8 @@ from itertools import islice
 
 import polars as pl
 
+from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.graph import Graph
-from proftui.analysis.core.path.intervals import Coverage
 from proftui.parsers.io.cancellation import checkpoint
 from proftui.parsers.model.polars_utils import END
 

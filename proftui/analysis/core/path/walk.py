@@ -4,8 +4,8 @@ from bisect import bisect_right
 
 import polars as pl
 
+from proftui.analysis.core.intervals import overlay
 from proftui.analysis.core.path.graph import Graph
-from proftui.analysis.core.path.intervals import overlay
 from proftui.analysis.core.path.parts import Part, parts_of_kernels
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from proftui.analysis.core import Options, Profile, number, open_profile, total
+from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.core.path.critical import critical_path
-from proftui.analysis.core.path.intervals import Coverage
 from proftui.analysis.core.path.parts import Part, is_part
 from proftui.analysis.core.runs import EMPTY
 from proftui.analysis.datasets.recording import Traits

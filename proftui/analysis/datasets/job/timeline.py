@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from proftui.analysis.core.collectives import collectives
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.datasets.job.pairing import clock_offsets
 from proftui.analysis.datasets.job.rank_summary import RankFile, wall_clock_ns
 from proftui.analysis.metrics.collectives import computing

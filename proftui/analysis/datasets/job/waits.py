@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from proftui.analysis.core.path.intervals import union_length
+from proftui.analysis.core.intervals import union_length
 from proftui.analysis.datasets.job.pairing import paired
 from proftui.analysis.datasets.job.rank_summary import RankSummary
 

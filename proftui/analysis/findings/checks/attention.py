@@ -2,11 +2,13 @@
 
 import polars as pl
 
-from proftui.analysis.findings.check import LARGE, OTHERWISE, Check, Words, shows_cost
+from proftui.analysis.core.calls import calls_of, with_backward
+from proftui.analysis.core.intervals import Coverage
+from proftui.analysis.findings.check import LARGE, OTHERWISE, Check, Proof, Words, has_times, shows_cost
 from proftui.analysis.findings.phrases import costliest_ops, costliest_types, nodes_proof
 from proftui.analysis.findings.pricing import Saving, price
 from proftui.analysis.findings.review import Blame
-from proftui.analysis.query import equals
+from proftui.analysis.query import equals, search
 from proftui.formatting import join_words
 from proftui.parsers.model import Framework
 from proftui.parsers.names import operators
@@ -42,7 +44,45 @@ def _handles_scores(ops: pl.DataFrame) -> pl.Series | None:
     return (reads_scores | (is_product & makes_scores)).fill_null(False)
 
 
-class UnfusedAttention(Check):
+class _OfAttention(Check):
+    """The base of these checks."""
+
+    def saving(self, blame: Blame) -> Saving:
+        return price(self.review, blame, _SPEED_UP_ON_A_GPU if self.profile.has_work else _SPEED_UP_ON_A_CPU)
+
+
+class MathAttention(_OfAttention):
+    id = "math-attention"
+    needs = (has_times, shows_cost)
+
+    def blame(self) -> Blame | None:
+        calls = calls_of(self.profile, operators.MATH_ATTENTION)
+        return self.review.blame_during(with_backward(self.profile, calls)) if len(calls) else None
+
+    def describe(self, blame: Blame) -> Words:
+        review = self.review
+        calls = calls_of(self.profile, operators.MATH_ATTENTION)
+        has_dropout = Coverage(calls).holds(calls_of(self.profile, operators.DROPOUT_MASK)["start_ns"]).any()
+        if has_dropout and not self.profile.has_work:
+            advice = (
+                "The CPU's fused kernel has no dropout. For inference call model.eval() and pass dropout_p=0; in "
+                "training, setting attention's dropout to 0 changes the regularisation."
+            )
+        else:
+            advice = (
+                "Call it under torch.nn.attention.sdpa_kernel(SDPBackend.FLASH_ATTENTION), which then says why that "
+                "kernel does not apply. The usual causes are the type, a mask, and inputs that do not have four "
+                "dimensions."
+            )
+        return Words(
+            f"Attention fell back to its unfused math back end, which takes {review.share(blame.time_ns)}.",
+            f"scaled_dot_product_attention stores the whole matrix of scores, for {review.each_run(blame.time_ns)}.",
+            advice,
+            Proof("node", [search("t", operators.MATH_ATTENTION)], "total"),
+        )
+
+
+class UnfusedAttention(_OfAttention):
     id = "unfused-attention"
     needs = (shows_cost,)
     threshold = LARGE
@@ -50,10 +90,9 @@ class UnfusedAttention(Check):
 
     def blame(self) -> Blame | None:
         is_attention = _handles_scores(self.profile.ops)
-        return None if is_attention is None else self.review.blame_ops(is_attention)
-
-    def saving(self, blame: Blame) -> Saving:
-        return price(self.review, blame, _SPEED_UP_ON_A_GPU if self.profile.has_work else _SPEED_UP_ON_A_CPU)
+        if is_attention is None or self.profile.ops["op_type"].str.contains(operators.MATH_ATTENTION).any():
+            return None
+        return self.review.blame_ops(is_attention)
 
     def describe(self, blame: Blame) -> Words:
         types = costliest_types(self.profile, blame)
@@ -72,6 +111,3 @@ class UnfusedAttention(Check):
             },
             nodes_proof(self.profile, blame, equals("t", *sorted(types)), by_shape),
         )
-
-
-CHECKS = (UnfusedAttention,)

@@ -157,6 +157,3 @@ class CollectivesOnTheCpu(Check):
             _OTHER_RANKS,
             Proof("type", [equals("phase", "communication")], "self"),
         )
-
-
-CHECKS = (SlowCollectives, SmallCollectives, ExposedCommunication, CollectivesOnTheCpu)

@@ -1,5 +1,7 @@
 """Findings about moving data: between the host and a device, and between layouts."""
 
+import re
+
 import polars as pl
 
 from proftui.analysis.core import total
@@ -17,6 +19,8 @@ from proftui.analysis.findings.check import (
 from proftui.analysis.findings.phrases import (
     calls_and_time,
     costliest_kernels,
+    costliest_ops,
+    costliest_types,
     kernels_proof,
     naming_kernels,
     nodes_proof,
@@ -24,7 +28,7 @@ from proftui.analysis.findings.phrases import (
 from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.kernels import traits
 from proftui.analysis.query import equals, search
-from proftui.formatting import format_bytes, format_duration
+from proftui.formatting import brief_shapes, format_bytes, format_duration, join_words
 from proftui.parsers.model import Framework
 from proftui.parsers.names import PAGEABLE_COPY, RUN_COPIES, TO_HOST_COPY, operators
 
@@ -158,4 +162,50 @@ class ReorderNodes(Check):
         )
 
 
-CHECKS = (RunCopies, PageableCopies, ExposedCopies, ChannelsLast, ReorderNodes)
+class Reformats(Check):
+    id = "reformats"
+    threshold = LARGE
+    speed_up = 2
+
+    def blame(self) -> Blame | None:
+        return self.review.blame_ops(self.profile.ops["op_type"].str.contains(operators.REFORMAT))
+
+    def describe(self, blame: Blame) -> Words:
+        return Words(
+            f"TensorRT's reformat layers take {self.review.cost(blame)}.",
+            f"They change the layout or the precision between two layers. {calls_and_time(self.review, blame)}",
+            "Give neighbouring layers one precision, and bind the inputs and outputs in the engine's own format, with "
+            "--inputIOFormats and --outputIOFormats. Your program must then supply and read that format.",
+            nodes_proof(self.profile, blame),
+        )
+
+
+class CopyingOnTheCpu(Check):
+    id = "cpu-copies"
+    needs = (runs_on_the_cpu,)
+    threshold = 0.25
+    speed_up = 2
+
+    def blame(self) -> Blame | None:
+        return self.review.blame_ops(self.profile.ops["op_type"].str.contains(operators.COPYING))
+
+    def describe(self, blame: Blame) -> Words:
+        largest = costliest_ops(self.profile, blame).row(0, named=True)
+        inputs = f" The costliest has the inputs {shapes}." if (shapes := brief_shapes(largest["shapes"])) else ""
+        types = costliest_types(self.profile, blame)
+        if re.search(operators.CONCATENATING, types[0]):
+            advice = "If a tensor grows piece by piece, collect the pieces in a list and call torch.cat once."
+        else:
+            advice = (
+                "Look for .clone(), .contiguous(), .to() and reshape() after a transpose. Keep each tensor in one type "
+                "and layout, and convert what does not change only once."
+            )
+        return Words(
+            f"Copying tensors takes {self.review.cost(blame)}.",
+            f"{join_words(types)} compute nothing, and take {self.review.each_run(blame.time_ns)}.{inputs}",
+            {
+                Framework.PYTORCH: advice,
+                OTHERWISE: "Change the model to keep each tensor in one layout, and export it again.",
+            },
+            nodes_proof(self.profile, blame),
+        )

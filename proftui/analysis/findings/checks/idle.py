@@ -5,9 +5,7 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import number, total
-from proftui.analysis.core.path.graph import bound_waits
 from proftui.analysis.core.path.parts import Part, is_part
-from proftui.analysis.core.path.replay import Change
 from proftui.analysis.findings.check import (
     LARGE,
     OTHERWISE,
@@ -20,17 +18,15 @@ from proftui.analysis.findings.check import (
     has_times,
 )
 from proftui.analysis.findings.phrases import stacks_remark
-from proftui.analysis.findings.pricing import Saving, replay
+from proftui.analysis.findings.pricing import Saving
 from proftui.analysis.findings.review import Blame
 from proftui.analysis.metrics.path import names_of
 from proftui.analysis.query import compare, equals
-from proftui.analysis.query.masks import apply_mask
-from proftui.formatting import format_duration, format_percent, join_words
+from proftui.formatting import format_duration, format_percent
 from proftui.parsers.model import Framework
 from proftui.parsers.model.polars_utils import has_values
-from proftui.parsers.names import WAITING_ROLES, Role
+from proftui.parsers.names import Role
 
-_BLOCKING_ROLES = (*WAITING_ROLES, Role.ASYNC_COPY, Role.FREE)
 _DOMINANT = 0.4
 _LONG_OPERATOR_NS = 200_000
 _MANY_LAUNCHES = 8
@@ -65,51 +61,6 @@ class SlowHostOperator(_OfAnIdleDevice):
             f"That is {review.each_run(blame.time_ns)}, with {review.count(blame.host['span'].n_unique(), 'call')}.",
             f"If it computes on the CPU, keep its tensors on the {review.gpu}. Otherwise call it less often.",
             Proof("step", [equals("n", name)], "self"),
-        )
-
-
-class BlockingCalls(_OfAnIdleDevice):
-    id = "blocking-calls"
-
-    @cached_property
-    def _calls(self) -> pl.DataFrame:
-        """List the reviewed calls that wait for the device, each with its `id`."""
-        profile = self.profile
-        waits = bound_waits(profile)["span"].drop_nulls()
-        calls = profile.spans[waits].with_columns(id=waits)
-        calls = calls.filter(profile.ops["role"].is_in(_BLOCKING_ROLES).fill_null(False)[calls["op"]])
-        return apply_mask(calls, self.review.selection.in_scope(calls))
-
-    @cached_property
-    def _blame(self) -> Blame:
-        return self.review.blame(host=pl.lit(True))
-
-    @cached_property
-    def _saved_ns(self) -> float:
-        delays = self.review.path.filter(is_part(Part.LAUNCH_DELAY)).select(self._blame.pieces.columns)
-        pieces = pl.concat([self._blame.pieces, delays])
-        saved = replay(self.review, pieces, Change(unblocked=self._calls["id"]))
-        return min(saved, total(pieces["dur_ns"]), total(self._calls["dur_ns"]))
-
-    def blame(self) -> Blame | None:
-        """Blame the host's time, if it would mostly be hidden behind the device's work but for the waits."""
-        if len(self._calls) < 2 or not self.review.reaches(self._blame.time_ns, self.threshold):
-            return None
-        is_the_cause = self.review.reaches(self._saved_ns, self.threshold) and 2 * self._saved_ns > self._blame.time_ns
-        return self._blame if is_the_cause else None
-
-    def saving(self, blame: Blame) -> Saving:
-        return Saving(self._saved_ns)
-
-    def describe(self, blame: Blame) -> Words:
-        review = self.review
-        names = self.profile.ops["name"][self._calls["op"]].unique().sort().to_list()
-        return Words(
-            f"Blocking calls keep the CPU from running ahead of the {review.gpu}.",
-            f"There are {review.count(len(self._calls), 'call')} to {join_words(names)}. After each, the {review.gpu} "
-            "idles until the CPU has launched more work.",
-            "Synchronise less often, and copy asynchronously from pinned memory.",
-            Proof("step", [equals("t", *names)], "self"),
         )
 
 
@@ -193,6 +144,3 @@ class ShortKernels(_OfAnIdleDevice):
             "Fuse short kernels, or raise the batch size, so that there are fewer for the same work.",
             Proof("gap", [equals("cause", "queued"), compare("d", "<=", _SHORT_GAP_NS, "100us")]),
         )
-
-
-CHECKS = (SlowHostOperator, BlockingCalls, LaunchOverhead, ShortKernels)

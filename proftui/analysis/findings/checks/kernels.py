@@ -130,6 +130,3 @@ class FarBelowThePeak(Check):
             "Make its inputs contiguous and their sizes multiples of 8, or try another kernel for it.",
             Proof("node", [equals("t", worst["op_type"])], "device"),
         )
-
-
-CHECKS = (MisalignedProducts, UnfusedElementWise, FarBelowThePeak)

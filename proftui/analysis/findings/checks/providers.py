@@ -66,6 +66,3 @@ class ProviderCopies(Check):
             "They stand around the nodes that run on the CPU, and go away when those run on the device.",
             nodes_proof(self.profile, blame),
         )
-
-
-CHECKS = (CpuFallback, ProviderCopies)

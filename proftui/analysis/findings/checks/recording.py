@@ -231,16 +231,3 @@ class StrayKernels(_WorkWithoutOperator):
             None,
             Proof("kernel", [equals("t", *self._owners)]),
         )
-
-
-CHECKS = (
-    MissingLaunches,
-    MissingKernels,
-    BlockedOnUnknown,
-    OtherThreads,
-    WaitingForResults,
-    StalledQueue,
-    IdleWithoutLaunches,
-    ReplayedGraphs,
-    StrayKernels,
-)

@@ -237,6 +237,3 @@ class GrowingMemory(Check):
             },
             Proof("memory"),
         )
-
-
-CHECKS = (WarmUp, SlowRuns, SlowingRuns, GrowingMemory)

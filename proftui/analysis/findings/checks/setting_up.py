@@ -1,17 +1,34 @@
-"""Findings about work that should be done once: compiling, capturing, allocating, and first calls."""
+"""Findings about work that should be done once: compiling, searching, allocating, and first calls."""
+
+import math
+import re
+from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
+from proftui.analysis.core import number, total
+from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path import stretches
 from proftui.analysis.core.path.causes import Cause
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.runs import EMPTY, LIKE
+from proftui.analysis.core.shapes import tensor_shapes
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check, Proof, Words, has_times
+from proftui.analysis.findings.pricing import Saving
 from proftui.analysis.findings.review import Blame
-from proftui.analysis.query import equals
-from proftui.formatting import format_duration, join_words, pluralize
+from proftui.analysis.query import equals, search
+from proftui.formatting import brief_shapes, format_duration, join_words, pluralize
 from proftui.parsers.model import Framework
-from proftui.parsers.model.polars_utils import is_outermost
-from proftui.parsers.names import Role
+from proftui.parsers.model.polars_utils import has_values, is_outermost
+from proftui.parsers.names import Role, operators
+
+_FAR_SLOWER = 3
+_FOR_NEW_SHAPES = {  # by a pattern for the providers
+    "(?i)tensor_?rt": "TensorRT builds a new engine for each shape outside its range. Give the whole range with "
+    "trt_profile_min_shapes, trt_profile_opt_shapes and trt_profile_max_shapes, and set trt_engine_cache_enable.",
+    "(?i)cuda": "cuDNN searches for algorithms at each shape. Set the provider's option cudnn_conv_algo_search to "
+    "HEURISTIC, which may pick slightly slower ones. Or pad the inputs to a few fixed shapes.",
+}
 
 
 class Compiling(Check):
@@ -66,6 +83,86 @@ class GraphCapture(Check):
         )
 
 
+class AlgorithmSearch(Check):
+    id = "algorithm-search"
+    needs = (has_times,)
+
+    def blame(self) -> Blame | None:
+        return self.review.blame_cause(Cause.ALGORITHM_SEARCH)
+
+    def describe(self, blame: Blame) -> Words:
+        review = self.review
+        runs = blame.pieces["run"].drop_nulls().n_unique()
+        evidence = f"Convolutions time their candidate algorithms for {format_duration(blame.time_ns)}"
+        if runs < 2:
+            evidence += "."
+            advice = "That is paid once for each input shape. To see the usual speed, record after some warm-up."
+        else:
+            evidence += (
+                f", in {runs} of {pluralize(len(review.runs), review.step)}: each new input shape starts a search."
+            )
+            advice = (
+                "Set torch.backends.cudnn.benchmark = False, which may pick slightly slower algorithms. Or pad the "
+                "inputs to a few fixed shapes."
+            )
+        return Words(
+            f"Searching for convolution algorithms takes {review.share(blame.time_ns)}.",
+            evidence,
+            advice,
+            Proof("step", [search("t", operators.LIBRARY_CONVOLUTION)], "total"),
+        )
+
+
+class NewShapes(Check):
+    id = "new-shapes"
+    needs = (has_times, lambda profile: has_values(profile.runs["shapes"]))
+    threshold = LARGE
+
+    @cached_property
+    def _slow(self) -> pl.DataFrame:
+        """List the first runs at a shape that took far longer than other runs suggest, each with its `excess_ns`."""
+        runs = self.profile.runs.drop_nulls("shapes")
+        sizes = {
+            shapes: max(map(math.prod, tensor_shapes(shapes)), default=0) or 1 for shapes in runs["shapes"].unique()
+        }
+        runs = runs.with_columns(size=pl.col("shapes").replace_strict(sizes, return_dtype=pl.Float64))
+        runs = runs.with_columns(is_new=pl.col("shapes").is_first_distinct()).sort("size")
+        # A run is no slower than one with a larger input. Attention makes it grow as the size's square, at worst.
+        by_larger = pl.col("wall_ns").cum_min(reverse=True)
+        by_smaller = (pl.col("wall_ns") / pl.col("size") ** 2).cum_min() * pl.col("size") ** 2
+        runs = runs.with_columns(fair_ns=pl.min_horizontal(by_larger, by_smaller))
+        runs = runs.with_columns(pl.min("fair_ns").over("size"))
+        slow = runs.filter("is_new", pl.col("wall_ns") > _FAR_SLOWER * pl.col("fair_ns"))
+        slow = slow.filter(pl.col("run").is_in(self.review.runs["run"].implode()))
+        return slow.with_columns(excess_ns=pl.col("wall_ns") - pl.col("fair_ns")).sort("wall_ns", "run")
+
+    def blame(self) -> Blame | None:
+        if total(self._slow["run"] > 0) < 2:
+            return None
+        in_slow_runs = pl.col("run").is_in(self._slow["run"].implode())
+        blame = self.review.blame(in_slow_runs, in_slow_runs)
+        excess_ns = number(self._slow["excess_ns"].sum())
+        is_unexplained = 2 * blame.time_ns > excess_ns
+        return replace(blame, time_ns=min(blame.time_ns, excess_ns)) if is_unexplained else None
+
+    def saving(self, blame: Blame) -> Saving:
+        return Saving(blame.time_ns)
+
+    def describe(self, blame: Blame) -> Words:
+        review = self.review
+        worst = self._slow.row(-1, named=True)
+        providers = " ".join(self.profile.ops["provider"].drop_nulls().unique())
+        advice = next((text for pattern, text in _FOR_NEW_SHAPES.items() if re.search(pattern, providers)), None)
+        padding = "Pad the inputs to a few fixed shapes, and run each once at start-up. Padding adds some work."
+        return Words(
+            f"{len(self._slow)} of {pluralize(len(review.runs), review.step)} are slow at a new input shape.",
+            f"Run {worst['run']} is the first with {brief_shapes(worst['shapes'])}. It took "
+            f"{format_duration(worst['wall_ns'])}, where the others suggest {format_duration(worst['fair_ns'])}.",
+            advice or padding,
+            Proof("critical", [equals("run", *self._slow["run"].sort())]),
+        )
+
+
 class Allocating(Check):
     id = "allocating"
     needs = (has_times,)
@@ -106,7 +203,14 @@ class FirstCalls(Check):
     is_one_off = True
 
     def blame(self) -> Blame | None:
-        return self.review.blame_cause(Cause.FIRST_CALLS)
+        blame = self.review.blame_cause(Cause.FIRST_CALLS)
+        if blame is None or len(self.profile.runs) < 2:
+            return blame
+        # On a busy machine any call can be slow. Real first calls make their run slower than others like it.
+        excess = pl.when(pl.len() > 1).then(pl.col("wall_ns") - pl.min("wall_ns")).otherwise("wall_ns").over(LIKE)
+        runs = self.profile.runs.filter(pl.col("note").ne_missing(EMPTY)).with_columns(excess_ns=excess)
+        runs = runs.join(blame.pieces.select("run"), "run", "semi")
+        return blame if 2 * total(runs["excess_ns"]) > blame.time_ns else None
 
     def describe(self, blame: Blame) -> Words:
         calls = stretches.slow_first_calls(self.profile)
@@ -126,6 +230,3 @@ class FirstCalls(Check):
             "Libraries load, tune and allocate on first use. To see the usual speed, record after some warm-up.",
             Proof("step", [equals("n", *outer["name"].unique(maintain_order=True))], "total"),
         )
-
-
-CHECKS = (Compiling, GraphCapture, Allocating, FirstCalls)

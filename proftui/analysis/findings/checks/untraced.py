@@ -6,9 +6,9 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import Profile, total
+from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.causes import Cause, is_cause
-from proftui.analysis.core.path.graph import graphs
-from proftui.analysis.core.path.intervals import Coverage
+from proftui.analysis.core.path.graph import on_the_paths_threads
 from proftui.analysis.findings.check import (
     LARGE,
     OTHERWISE,
@@ -143,8 +143,9 @@ class LongUntracedStretches(Check):
             proof = Proof("critical", focus=largest_item(self.profile, blame.host))
         return Words(
             f"{review.share(blame.time_ns)} is spent outside any operator{place}{review.while_gpu_waits(blame)}.",
-            f"That is {review.each_run(blame.time_ns)}, in stretches of {_LONG_NS / 1e6:g} ms or more: untraced "
-            f"code, sleep, I/O, or waiting for a core.{shares}{stacks_remark(self.profile)}",
+            f"That is {review.each_run(blame.time_ns)}, in stretches of {_LONG_NS / 1e6:g} ms or more. It may be "
+            "logging, saving a checkpoint, garbage collection, sleep, or waiting for a core."
+            f"{shares}{stacks_remark(self.profile)}",
             {Framework.PYTORCH: for_pytorch, OTHERWISE: advice},
             proof,
         )
@@ -163,8 +164,7 @@ class LongUntracedStretches(Check):
         ops = self.profile.ops
         frames = self.profile.trace.stack_frames
         is_function = (ops["kind"] == Kind.PYTHON.value) & ~ops["name"].str.contains(BUILT_IN_FRAME)
-        threads = pl.concat(graph.lane.threads for graph in graphs(self.profile))
-        frames = frames.filter(is_function[frames["op"]], pl.col("thread").is_in(threads.implode()))
+        frames = on_the_paths_threads(self.profile, frames.filter(is_function[frames["op"]]))
         frames = frames.with_columns(held_ns=Coverage(blame.host).within(frames)).filter(pl.col("held_ns") > 0)
         frames = frames.sort("start_ns").filter(is_outermost("op", "thread"))  # one that calls itself counts once
         sums = frames.group_by("op").agg(pl.sum("held_ns", "dur_ns")).sort("dur_ns", "op")
@@ -210,12 +210,3 @@ class OverheadBetweenOperators(Check):
             },
             Proof("critical", focus=largest_item(self.profile, blame.host)),
         )
-
-
-CHECKS = (
-    RunsWithoutNodes,
-    WaitingForUnrecordedKernels,
-    ExecutorOverhead,
-    LongUntracedStretches,
-    OverheadBetweenOperators,
-)

@@ -1,0 +1,72 @@
+"""The operators that a program called itself, and the backward nodes that they made."""
+
+import polars as pl
+
+from proftui.analysis.core.cache import once
+from proftui.analysis.core.intervals import Coverage
+from proftui.analysis.core.profile import Profile
+from proftui.parsers.model import Kind
+from proftui.parsers.model.polars_utils import END, is_outermost, rows_where
+from proftui.parsers.names import Role
+
+STRETCH = ("thread", "start_ns", "dur_ns")
+
+
+@once
+def outer_calls(profile: Profile) -> pl.DataFrame:
+    """List the operators that no other operator called, by thread and start. Each has its `id`, `op` and `run`."""
+    spans = profile.trace.spans
+    is_operator = (profile.ops["kind"] == Kind.OPERATOR.value)[spans["op"]]
+    rows = rows_where(is_operator & ~is_operator[spans["parent"]].fill_null(False))
+    return spans.select("op", "run", *STRETCH)[rows].with_columns(id=rows)
+
+
+def calls_of(profile: Profile, pattern: str) -> pl.DataFrame:
+    """List the spans whose type matches a pattern, each with its `id`."""
+    spans = profile.trace.spans
+    is_wanted = profile.ops["op_type"].str.contains(pattern)
+    rows = rows_where(is_wanted[spans["op"]]) if is_wanted.any() else pl.Series(dtype=pl.UInt32)
+    return spans[rows].with_columns(id=rows)
+
+
+def is_training(profile: Profile) -> bool:
+    return profile.ops["role"].eq(Role.BACKWARD).any()
+
+
+@once
+def backward_nodes(profile: Profile) -> pl.DataFrame:
+    """List the outermost spans of the backward pass, by start.
+
+    `made_ns` is when the forward operator that made each one began. It is null where the trace does not tell.
+    """
+    nodes = profile.spans_with(Role.BACKWARD).filter(is_outermost("thread")).sort("start_ns")
+    nodes = nodes.select("id", "sequence", *STRETCH)
+    numbered = profile.trace.spans.select("sequence", "start_ns").drop_nulls() if len(nodes) else nodes.clear()
+    around = nodes.select(END).to_series().cum_max().extend_constant(None, 1).shift()
+    is_inside = numbered["start_ns"] < around[nodes["start_ns"].search_sorted(numbered["start_ns"], side="right")]
+    # An operator that makes no node carries the next one's number, so the last with a number is its maker.
+    makers = numbered.filter(~is_inside.fill_null(False)).group_by("sequence").agg(made_ns=pl.max("start_ns"))
+    return nodes.join(makers, "sequence", "left", maintain_order="left")
+
+
+@once
+def optimizer_steps(profile: Profile) -> pl.DataFrame:
+    """List the optimizer's ranges, each with its `id`, less any closure that it runs first.
+
+    Lightning runs the forward and backward passes as a closure of `Optimizer.step`.
+    """
+    steps = profile.spans_with(Role.OPTIMIZER).select("id", *STRETCH)
+    nodes = backward_nodes(profile) if len(steps) else steps
+    if nodes.is_empty():
+        return steps
+    ends = nodes.select(END).to_series().sort().extend_constant(None, 1).shift()
+    last_end = ends[ends.drop_nulls().search_sorted(steps.select(END).to_series(), side="right")]
+    start = pl.max_horizontal("start_ns", last_end)
+    return steps.with_columns(start_ns=start, dur_ns=END - start)
+
+
+def with_backward(profile: Profile, stretches: pl.DataFrame) -> pl.DataFrame:
+    """Add to some stretches of the forward pass the backward nodes that were made in them."""
+    nodes = backward_nodes(profile).drop_nulls("made_ns")
+    made_there = nodes.filter(Coverage(stretches).holds(nodes["made_ns"]))
+    return pl.concat([stretches.select(STRETCH), made_there.select(STRETCH)])
