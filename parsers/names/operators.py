@@ -4,6 +4,7 @@ PYTORCH_PRIMITIVE = "^aten::"
 """PyTorch's own operators, which call nothing of the user's."""
 MODEL_OPERATOR = r"^aten::(embedding|conv\w*|linear|matmul|addmm|b?mm|lstm|gru)$"
 """Operators with which a model's own work begins, so that their shapes show its inputs."""
+INPUT_LAYER = "^aten::(embedding|conv2d)$"
 ALLOCATING = "^aten::empty"
 SHAPE_QUERY = "^Shape$"
 

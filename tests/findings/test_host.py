@@ -18,8 +18,8 @@ def test_time_outside_operators_is_named(summary):
     finding = summary(stalling("log metrics"))["untraced-code"]
     assert "in log metrics, while the GPU waits" in finding["finding"]
     assert finding["stake_us"] == pytest.approx(4000, rel=0.01)
-    finding, tree = summary(stalling("train.py(9): report", "frame")).follow("untraced-code")
-    assert "in train.py(9): report" in finding["finding"] and "train.py(9): report" in tree["name"]
+    finding, tree = summary(stalling("wandb/run.py(9): log", "frame")).follow("untraced-code")
+    assert "in wandb/run.py(9): log" in finding["finding"] and "wandb/run.py(9): log" in tree["name"]
     assert "stacks slows the CPU" in finding["evidence"]
 
 

@@ -112,6 +112,7 @@ def _other_operators(profile: Profile) -> pl.DataFrame:
     calls = calls.filter(~_runs_the_model(profile, calls), ~accounted.holds(calls["start_ns"]))
 
     products = calls_of(profile, operators.MODEL_OPERATOR)["start_ns"]
+    products = products.filter(~Coverage(nodes).holds(products))
     forward = pl.concat([nodes["made_ns"].drop_nulls(), products]).to_frame("start_ns").with_columns(is_backward=False)
     marks = pl.concat([forward, nodes.select("start_ns", is_backward=True)]).sort("start_ns")
     previous = piece_at(marks["start_ns"], calls["start_ns"])

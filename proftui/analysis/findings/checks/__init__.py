@@ -44,6 +44,8 @@ CHECKS = (
     repeated.WeightCasts,
     repeated.NoCache,
     loops.LoopOfSmallCalls,
+    loops.OneSampleAtATime,
+    repeated.GrowingTensor,
     session.TooManyThreads,
     session.UnoptimisedGraph,
     session.Partitions,
@@ -63,8 +65,8 @@ CHECKS = (
     # Work in a costly form
     precision.Float64,
     precision.InsertedCasts,
-    attention.MathAttention,
     purposes.DropoutInInference,
+    attention.MathAttention,
     attention.UnfusedAttention,
     precision.Fp32MatrixWork,
     copies.CopyingOnTheCpu,

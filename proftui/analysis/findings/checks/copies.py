@@ -1,6 +1,5 @@
 """Findings about moving data: between the host and a device, and between layouts."""
 
-import re
 
 import polars as pl
 
@@ -193,18 +192,12 @@ class CopyingOnTheCpu(Check):
         largest = costliest_ops(self.profile, blame).row(0, named=True)
         inputs = f" The costliest has the inputs {shapes}." if (shapes := brief_shapes(largest["shapes"])) else ""
         types = costliest_types(self.profile, blame)
-        if re.search(operators.CONCATENATING, types[0]):
-            advice = "If a tensor grows piece by piece, collect the pieces in a list and call torch.cat once."
-        else:
-            advice = (
-                "Look for .clone(), .contiguous(), .to() and reshape() after a transpose. Keep each tensor in one type "
-                "and layout, and convert what does not change only once."
-            )
         return Words(
             f"Copying tensors takes {self.review.cost(blame)}.",
             f"{join_words(types)} compute nothing, and take {self.review.each_run(blame.time_ns)}.{inputs}",
             {
-                Framework.PYTORCH: advice,
+                Framework.PYTORCH: "Look for .clone(), .contiguous(), .to(), torch.cat, and reshape() after a "
+                "transpose. Keep each tensor in one type and layout, and convert what does not change only once.",
                 OTHERWISE: "Change the model to keep each tensor in one layout, and export it again.",
             },
             nodes_proof(self.profile, blame),

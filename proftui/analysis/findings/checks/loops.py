@@ -1,4 +1,4 @@
-"""Finds a loop over the pieces of a tensor, where one batched call would do."""
+"""Findings about loops, where one batched call would do."""
 
 import math
 import re
@@ -9,22 +9,23 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from proftui.analysis.core import number, total
-from proftui.analysis.core.calls import optimizer_steps, outer_calls, with_backward
+from proftui.analysis.core.calls import calls_of, optimizer_steps, outer_calls, with_backward
 from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.shapes import Shape, tensor_shapes
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check, Proof, Words, has_times, shows_cost
 from proftui.analysis.findings.pricing import Saving, price
 from proftui.analysis.findings.review import Blame
-from proftui.analysis.query import equals
+from proftui.analysis.query import equals, search
 from proftui.formatting import brief_shapes, format_duration
 from proftui.parsers.model import Framework
-from proftui.parsers.model.polars_utils import has_values
+from proftui.parsers.model.polars_utils import END, has_values
 from proftui.parsers.names import operators
 
 _FEWEST_TURNS = 8
 _SMALL_NS = 500_000
 _MOST_OPS = 3000
 _INSIDE = 0.9
+_MOST_COLOURS = 4
 _SPEED_UP = 8
 _SPEED_UP_OF_MATRICES = 2
 
@@ -78,6 +79,9 @@ class LoopOfSmallCalls(Check):
         loops = []
         for cut_type, cut_count, shapes in cuts["op_type", "len", "shapes"].rows():
             whole = next(iter(tensor_shapes(shapes)), ())
+            # A tensor that is computed with as often as it is cut is no loop's input. A pooler cuts such a one.
+            if any(whole in inputs and count >= max(cut_count, _FEWEST_TURNS) for _, count, inputs in user_inputs):
+                continue
             cuts_all = bool(re.search(operators.SPLITTING, cut_type))
             for kind, count, inputs in user_inputs:
                 turns = max((_pieces(whole, piece) for piece in inputs), default=0)
@@ -157,3 +161,49 @@ def _pieces(whole: Shape, piece: Shape) -> int:
 def _has_small_calls(loop: _Loop) -> bool:
     small = loop.calls.filter(pl.col("cost_ns").median().over("kind") < _SMALL_NS)
     return 2 * total(small["cost_ns"]) > total(loop.calls["cost_ns"])
+
+
+class OneSampleAtATime(Check):
+    id = "one-sample"
+    needs = (has_times, shows_cost, lambda profile: len(profile.runs) > 0)
+    threshold = LARGE
+    speed_up = _SPEED_UP_OF_MATRICES
+
+    @cached_property
+    def _passes(self) -> pl.DataFrame:
+        """List the calls of the model's first layer, if each is given a batch of one."""
+        calls = calls_of(self.profile, operators.INPUT_LAYER)
+        calls = calls.filter(pl.col("run").is_in(self.review.runs["run"].implode())).sort("start_ns")
+        if calls.is_empty():
+            return calls
+        shapes = self.profile.ops["shapes"]
+        weight = _weight_for_one_sample(shapes[calls["op"][0]])
+        ops = [op for op in calls["op"].unique() if weight and _weight_for_one_sample(shapes[op]) == weight]
+        return calls.filter(pl.col("op").is_in(ops))
+
+    def blame(self) -> Blame | None:
+        if len(self._passes) < _FEWEST_TURNS * self.review.run_count:
+            return None
+        loops = self._passes.group_by("run", "thread").agg(pl.min("start_ns"), dur_ns=END.max() - pl.min("start_ns"))
+        blame = self.review.blame_during(loops)
+        return blame and replace(blame, culprits=self._passes)
+
+    def describe(self, blame: Blame) -> Words:
+        review = self.review
+        first = self.profile.ops.row(self._passes["op"][0], named=True)
+        return Words(
+            f"Calling the model on one sample at a time takes {review.share(blame.time_ns)}.",
+            f"Its first layer, {first['op_type']}, has {review.count(len(self._passes), 'call')} with a batch of one.",
+            "Stack the samples into one batch, padded to one length, and call the model once. That takes more memory.",
+            Proof("node", [search("t", operators.INPUT_LAYER)], "total"),
+        )
+
+
+def _weight_for_one_sample(shapes: str | None) -> Shape | None:
+    """Return a layer's weight, if the layer is given one whole sequence or one image. One token is generation."""
+    match tensor_shapes(shapes):
+        case [(rows, width), (1, tokens), *_] if tokens > 1:
+            return rows, width
+        case [(1, channels, _, _), weight, *_] if channels <= _MOST_COLOURS:
+            return weight
+    return None

@@ -171,3 +171,36 @@ def _steady_growth(rows: list[int]) -> _Growth | None:
     if not is_steady or any(size % step for size in rows) or max(rows) < _SHORTEST_SEQUENCE * step:
         return None
     return _Growth(rows, step)
+
+
+class GrowingTensor(Check):
+    id = "growing-tensor"
+    needs = (has_times, shows_cost)
+    threshold = LARGE
+    speed_up = _BEST_SPEED_UP
+
+    @cached_property
+    def _ops(self) -> list[int]:
+        """Find the concatenations of two tensors, of which the first is the result of an earlier one."""
+        ops = self.profile.ops.with_row_index("op").filter(pl.col("op_type").str.contains(operators.CONCATENATING))
+        inputs = {op: tensor_shapes(shapes) for op, shapes in ops["op", "shapes"].rows()}
+        sizes = {op: [math.prod(shape) for shape in shapes if shape] for op, shapes in inputs.items()}
+        pairs = {op: pair for op, pair in sizes.items() if len(pair) == 2}
+        results = set(map(sum, pairs.values()))
+        growing = [op for op, (first, second) in pairs.items() if first in results and first > second]
+        return growing if len({pairs[op][0] for op in growing}) >= _SHORTEST_SEQUENCE else []
+
+    def blame(self) -> Blame | None:
+        return self.review.blame_ops(mask_from_rows(len(self.profile.ops), pl.Series(self._ops, dtype=pl.UInt32)))
+
+    def describe(self, blame: Blame) -> Words:
+        return Words(
+            f"Growing a tensor piece by piece takes {self.review.cost(blame)}.",
+            f"Each concatenation copies all the earlier pieces again. {calls_and_time(self.review, blame)}",
+            {
+                Framework.PYTORCH: "Collect the pieces in a list, and call torch.cat once. For a KV cache, allocate "
+                'it at its full length, as with cache_implementation="static"; that takes its memory from the start.',
+                OTHERWISE: "Allocate the result at its full length, and write each piece into it.",
+            },
+            nodes_proof(self.profile, blame),
+        )
