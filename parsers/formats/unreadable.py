@@ -34,6 +34,7 @@ _KEY_AVERAGES = (
     "this is a table of PyTorch's key_averages(), whose figures are rounded and names cut; "
     'call export_chrome_trace("trace.json") on the profiler and open that'
 )
+_TRTEXEC_LOG = "this is trtexec's console output; run it with --exportProfile=profile.json and open that file"
 _ROCPROF_DATABASE = "this is rocprof's working database; open the .json or the .csv file of the same name beside it"
 _PERFETTO = "this is a Perfetto protobuf trace; run `traceconv json FILE trace.json` and open that"
 _NVVP = (
@@ -54,6 +55,7 @@ _ZIP = "this is a zip archive; run `unzip FILE` and open the trace or the folder
 _TAR = "this is a tar archive; run `tar -xf FILE` and open the trace or the folder"
 
 _BY_START = (
+    (rb"&&&& RUNNING TensorRT\.trtexec|.{0,65536}?\[I\] +=== Profile \(\d+ iterations", _TRTEXEC_LOG),
     (rb"NVR\0", _NCU),
     (rb"\xd0\xcf\x11\xe0|PK\x03\x04.{0,4000}?(?:\[Content_Types\]|xl/|opendocument\.spreadsheet)", _WORKBOOK),
     (rb"PK\x03\x04.{26}[^\0]{0,200}?/data\.pkl", _CHECKPOINT),

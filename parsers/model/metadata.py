@@ -19,6 +19,8 @@ class Device:
     id: int
     name: str
     compute_major: int | None = None
+    compute_units: int | None = None
+    memory_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class TraceMetadata:
     """Whether operators are the named nodes of a graph. Otherwise a node is an operator with its shapes."""
     has_thread_pool: bool = False
     """Whether the thread that marks the runs hands its operators to others, and waits for them."""
+    executor_threads: str | None = None
+    """A pattern for the labels of threads that run operators while their callers are blocked."""
+    has_crossing_ranges: bool = False
+    """Whether some annotations cross other spans, so that what lies in them is not only their descendants."""
     records_no_waits: bool = False
     """Whether the executor waits for its device, and replays graphs, without recording any call."""
     merges_only_child: bool = False

@@ -48,6 +48,7 @@ RAW_OPS: Columns = {
 OPS: Columns = {
     **RAW_OPS,
     "role": pl.String,  # a names.Role, or null
+    "is_offloaded": pl.Boolean,  # a node whose time is that of its provider's own engine or device
     "scope": pl.String,  # a graph node's name up to its last slash
     "module": pl.String,  # a module frame's own name
     "in_module": pl.String,  # the module around an operator that another trace supplied
@@ -107,7 +108,8 @@ RUNS: Columns = {
     "thread": pl.UInt32,
     "start_ns": pl.Int64,
     "dur_ns": pl.Int64,  # by the host's clock
-    "stage": pl.String,  # of a server's step: prefill, decode or mixed
+    "marked_ns": pl.Int64,  # the part inside the mark, where a server marks only its forward pass
+    "stage": pl.String,  # of a server's step: prefill, decode, mixed or draft
     "batch_size": pl.Int64,  # the requests in a server's step
     "tokens": pl.Int64,  # the tokens in a server's step
 }

@@ -6,7 +6,7 @@ import polars as pl
 
 from proftui.errors import InputError
 from proftui.parsers.io.cancellation import checkpoint
-from proftui.parsers.model.polars_utils import as_of, has_values, nulls, row_numbers, rows_where
+from proftui.parsers.model.polars_utils import as_of, has_values, is_outermost, nulls, row_numbers, rows_where
 
 MAX_DEPTH = 5000
 
@@ -103,12 +103,13 @@ def find_ancestor(
 
 def innermost_at(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
     """For each moment (`thread`, `start_ns`), the innermost of the nested `spans` that holds it, or null."""
-    starts = _last_started(spans, moments)
+    starts = last_started(spans, moments)
     ends, times = spans["start_ns"] + spans["dur_ns"], moments["start_ns"]
     return find_ancestor(spans["parent"], starts, lambda reached, places: ends[reached] >= times[places])
 
 
-def _last_started(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
+def last_started(spans: pl.DataFrame, moments: pl.DataFrame) -> pl.Series:
+    """For each moment, the last span of its thread that has begun by then, or null."""
     if spans["start_ns"].has_nulls() or spans["thread"].has_nulls() or spans.is_empty():
         return as_of(moments, spans, "thread")
     latest = int(str(spans["start_ns"].max()))
@@ -140,3 +141,10 @@ def sum_over_ancestors(parents: pl.Series, values: pl.Series) -> pl.Series:
         values = values + values[parents].fill_null(0)
         parents = parents[parents]
     return values
+
+
+def outermost_calls(events: pl.DataFrame, wanted: pl.Series, names: pl.Series) -> pl.DataFrame:
+    """List the events of the wanted ops with their names, less those that lie inside another on their thread."""
+    found = events.filter(wanted[events["op"]]).drop_nulls("start_ns").sort("start_ns", -pl.col("dur_ns"))
+    found = found.filter(is_outermost("thread"))
+    return found.with_columns(name=names[found["op"]])

@@ -16,19 +16,36 @@ SERVER_STEPS = (
     # vLLM: the requests and tokens that are being prefilled, and those that are being decoded
     r"^execute_(?:\d+_)?context_(?<prefills>\d+)\((?:sq)?(?<prefilled>\d+)[^)]*\)"
     r"_generation_(?<decodes>\d+)\((?:sq)?(?<decoded>\d+)",
-    r"^step\[(?<mode>[A-Z_]+)(?: bs=(?<batch>\d+))?(?: toks=(?<tokens>\d+))?",  # SGLang
+    r"^execute_new_(?<prefills>\d+)_cached_(?<decodes>\d+)",  # earlier vLLM
+    r"_forward_step \d+: (?<prefills>\d+) ctx reqs, (?:(?<prefilled>\d+) ctx tokens, )?"  # TensorRT-LLM
+    r"(?<decodes>\d+) gen reqs",
+    r"^step\[(?<mode>[A-Z_\d]+)(?: bs=(?<batch>\d+))?(?: toks=(?<tokens>\d+))?",  # SGLang
     r"^(?<mode>prefill|decode)\[(?:bs=(?<batch>\d+))?(?:\S* toks?=(?<tokens>\d+))?",  # ATOM
 )
 """How servers name the annotation around each step, the most telling first."""
-STAGES = {"decode": "decode", "target_verify": "decode", "extend": "prefill", "prefill": "prefill", "mixed": "mixed"}
+STAGES = {
+    "decode": "decode",
+    "target_verify": "decode",
+    "draft_extend": "draft",
+    "draft_extend_v2": "draft",
+    "extend": "prefill",
+    "prefill": "prefill",
+    "split_prefill": "prefill",
+    "dllm_extend": "prefill",
+    "mixed": "mixed",
+}
+"""The stage of each of a server's modes."""
 ONCE_AN_ITERATION = r"(?i)^aten::embedding$|argmax|multinomial|nll_loss|cross_entropy|adam|sgd|multi_tensor_apply"
 """Operators and kernels with which a model begins or ends, and which its layers lack."""
 IN_PROCESS_LOADING = "SingleProcess"
 """In the name of a DataLoader's range, if it has no workers."""
 COPY_CALL = r"^(cu|cuda|hip)Mem(cpy|set)"
+GPU_MEMORY = "^(cuda|hip|xpu)"
 HOST_COPY = "(?i)HtoD|DtoH|Host.?to|to.?Host"
 TO_HOST_COPY = "(?i)DtoH|D2H|to.?Host"
 PAGEABLE_COPY = "memcpy.*pageable"
+COLLECTIVE_RECORD = "record_param_comms"
+"""PyTorch's name for the call of any collective."""
 HOST_COLLECTIVE = "^(?:gloo|mpi):(.+)"
 """A span that lasts as long as a collective which runs on the CPU."""
 SIZED_BY_INPUT = "^(all_reduce|broadcast|reduce|all_to_all|send|recv)$"
@@ -44,10 +61,13 @@ WHOLE_REPLAY = "(whole graph replay)"
 """The name of work that stands for all the kernels of one replay."""
 COUNTERS_SERIALISE = "collecting counters runs kernels one at a time, which changes their times; record without --pmc"
 
+COPY_TO_HOST_NODE = "MemcpyToHost"
 PROVIDER_SUFFIX = "ExecutionProvider"
 CPU_PROVIDER = f"CPU{PROVIDER_SUFFIX}"
 LAUNCHING_PROVIDERS = "(?i)cuda|rocm|tensor_?rt|trt|migraphx|^dml|directml|gpu|^js|^cann|^musa"
 """Providers whose nodes return once their work is launched, not once it is done."""
+DEVICE_PROVIDERS = "(?i)^(Tensorrt|NvTensorRT|OpenVINO|CoreML|QNN|Nnapi|Vitis|SNPE|RKNPU|VSINPU|WebNN)"
+"""Providers that hand a node to an engine or a device of their own, and return when it is done."""
 COMPILING_PROVIDERS = "(?i)^(Tensorrt|NvTensorRT|MIGraphX|OpenVINO|CoreML|QNN|Nnapi|Vitis)"
 
 

@@ -5,6 +5,7 @@ import sys
 import polars as pl
 
 BUILT_IN_FRAME = r"^<built-in |^<unknown>"
+OBJECT_ADDRESS = r" at 0x[0-9a-fA-F]+>$"
 WAITING_FRAME = (
     r": (wait|_wait_for_tstate_lock|join|select|_?poll|_?recv|accept|_worker|_feed|_serve)$"
     r"|^<built-in (method|function) (acquire|sleep|e?poll|select|recv\w*|accept|read|get|wait\w*)\b"

@@ -4,17 +4,65 @@ from dataclasses import replace
 
 import polars as pl
 
-from proftui.parsers.model import Trace, TraceMetadata, tree
-from proftui.parsers.model.polars_utils import factorize, has_values, nulls, rewrite_columns, rows_where, scatter_sum
+from proftui.parsers.model import Kind, Trace, TraceMetadata, tree
+from proftui.parsers.model.crossing import crossing_annotations, own_times
+from proftui.parsers.model.intervals import Coverage
+from proftui.parsers.model.polars_utils import (
+    factorize,
+    has_values,
+    nulls,
+    rewrite_columns,
+    row_numbers,
+    rows_where,
+    scatter_sum,
+)
+from proftui.parsers.names import ANY_STEP
 from proftui.parsers.passes.loading import Loading
+from proftui.parsers.passes.tables import frames_apart
 
 
 def nest(trace: Trace, loading: Loading) -> Trace:
     """Sort the spans, and give each its parent and its self time."""
     try:
-        return replace(trace, spans=_nested(trace.spans, trace.ops, trace.metadata))
+        trace = replace(trace, spans=_nested(trace.spans, trace.ops, trace.metadata))
+        return _with_crossings(trace)
     except tree.TooDeepError as error:
         raise loading.context.error(str(error)) from None
+
+
+def _with_crossings(trace: Trace) -> Trace:
+    """Count no time twice where annotations cross.
+
+    Step marks that cross are no part of the call stack, so they join the frames. Other annotations stay, and give up
+    the time in which a later span is open.
+    """
+    crossing = crossing_annotations(trace.spans, trace.ops)
+    is_mark = trace.ops["name"] == ANY_STEP
+    if is_mark[trace.spans["op"][crossing]].any():
+        kind = pl.when(is_mark).then(pl.lit(Kind.ASYNC.value)).otherwise("kind")
+        spans = trace.spans.with_columns(calls=nulls(len(trace.spans)))
+        trace = frames_apart(replace(trace, ops=trace.ops.with_columns(kind=kind), spans=spans))
+        trace = replace(trace, spans=_nested(trace.spans, trace.ops, trace.metadata))
+        crossing = crossing_annotations(trace.spans, trace.ops)
+    if crossing.is_empty():
+        return trace
+    spans = trace.spans
+    own = scatter_sum(len(spans), unmerged(row_numbers(len(spans)), spans["parent"], spans["calls"]), own_times(spans))
+    is_affected = pl.col("thread").is_in(spans["thread"][crossing].implode())
+    spans = spans.with_columns(self_ns=pl.when(is_affected).then(own).otherwise("self_ns"))
+    return replace(trace, spans=spans, metadata=replace(trace.metadata, has_crossing_ranges=True))
+
+
+def leave_out_waiting(trace: Trace, _: Loading) -> Trace:
+    """Take from a caller's self time the time in which the executor's threads run its operators."""
+    if trace.metadata.executor_threads is None:
+        return trace
+    spans = trace.spans
+    is_executor = trace.threads["label"].str.contains(trace.metadata.executor_threads).fill_null(False)[spans["thread"]]
+    is_operator = (trace.ops["kind"] == Kind.OPERATOR.value)[spans["op"]]
+    waited = Coverage(spans.filter(is_executor & is_operator)).within(spans) * (spans["calls"] > 0)
+    own_wait = (waited - scatter_sum(len(spans), spans["parent"], waited)).clip(0) * (~is_executor & ~is_operator)
+    return replace(trace, spans=spans.with_columns((pl.col("self_ns") - own_wait).clip(0)))
 
 
 def _nested(spans: pl.DataFrame, ops: pl.DataFrame, metadata: TraceMetadata) -> pl.DataFrame:

@@ -21,6 +21,7 @@ PASSES = (
     Pass(tables.count_from_zero),
     Pass(tables.set_frames_apart),
     Pass(nest.nest),
+    Pass(nest.leave_out_waiting),
     Pass(runs.number_spans),
     Pass(tables.merge_kernels),
     Pass(link.link_work),

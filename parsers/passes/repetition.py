@@ -10,7 +10,7 @@ import polars as pl
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.polars_utils import END, factorize, has_values, rows_where
 from proftui.parsers.model.tree import find_ancestor
-from proftui.parsers.names import ONCE_AN_ITERATION
+from proftui.parsers.names import ONCE_AN_ITERATION, Role
 
 _FEWEST_RUNS, _SHORTEST_RUN, _MOST_TRIES = 3, 3, 24
 _ALIKE, _MOST_ALIKE, _ENDS_ALIKE = 0.9, 0.8, 0.8
@@ -31,8 +31,15 @@ def infer_runs(trace: Trace) -> pl.DataFrame:
     for name in counts["name"].head(_MOST_TRIES):
         cuts = rows_where(items["name"] == name).cast(pl.Int64)
         if (are_iterations := _judge(items["name"], cuts, is_telling)) is not None:
-            return _runs(items, cuts) if are_iterations else pl.DataFrame()
+            is_step = are_iterations and not _lie_in_one_optimizer_step(trace, items["start_ns"][cuts])
+            return _runs(items, cuts) if is_step else pl.DataFrame()
     return pl.DataFrame()
+
+
+def _lie_in_one_optimizer_step(trace: Trace, times: pl.Series) -> bool:
+    """Tell whether these repeats are only an optimizer's loop over the parameters."""
+    steps = trace.spans.filter(trace.ops["role"].eq_missing(Role.OPTIMIZER)[trace.spans["op"]])
+    return len(steps.filter(pl.col("start_ns") <= times[0], times[-1] <= END)) > 0
 
 
 def _items(trace: Trace) -> pl.DataFrame:

@@ -6,8 +6,8 @@ import polars as pl
 
 from proftui.parsers.model import Framework, Kind, Trace
 from proftui.parsers.model.polars_utils import nulls, rows_where
-from proftui.parsers.names import MODULE_PREFIX, ROLE_PATTERNS
-from proftui.parsers.names.frames import users_source
+from proftui.parsers.names import DEVICE_PROVIDERS, MODULE_PREFIX, PROVIDER_COPIES, ROLE_PATTERNS
+from proftui.parsers.names.frames import OBJECT_ADDRESS, users_source
 from proftui.parsers.names.operators import PYTORCH_PRIMITIVE
 from proftui.parsers.passes.loading import Loading
 
@@ -27,8 +27,15 @@ def with_derived_columns(ops: pl.DataFrame, has_named_nodes: bool) -> pl.DataFra
     name = pl.col("name").fill_null("(unnamed)")
     ops = ops.with_columns(name, pl.col("kind").fill_null(Kind.OPERATOR.value), pl.col("op_type").fill_null(name))
     frames = rows_where(ops["kind"] == Kind.PYTHON.value)
+    if len(frames):
+        # The address of a built-in method's object would make a new function of each object.
+        is_frame = pl.col("kind") == Kind.PYTHON.value
+        names = pl.col("name", "op_type")
+        ops = ops.with_columns(pl.when(is_frame).then(names.str.replace(OBJECT_ADDRESS, ">")).otherwise(names))
+    is_on_a_device = pl.col("provider").str.contains(DEVICE_PROVIDERS).fill_null(False)
     return ops.with_columns(
         role=_roles(ops["op_type"]),
+        is_offloaded=is_on_a_device & ~pl.col("op_type").is_in(PROVIDER_COPIES),
         scope=name.str.extract("^(.*/)").fill_null("") if has_named_nodes else pl.lit(None, pl.String),
         module=pl.when(name.str.starts_with(MODULE_PREFIX)).then(name.str.strip_prefix(MODULE_PREFIX)),
         in_module=pl.lit(None, pl.String),

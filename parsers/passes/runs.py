@@ -9,11 +9,13 @@ import polars as pl
 from proftui.errors import InputError
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.links import find_runs, find_work_runs
-from proftui.parsers.model.polars_utils import conform, has_values, is_outermost
+from proftui.parsers.model.polars_utils import conform, has_values
 from proftui.parsers.model.trace import RUNS, STAGE
-from proftui.parsers.names import ANY_STEP, SERVER_STEPS, STAGES, STEP_PREFIX
+from proftui.parsers.model.tree import outermost_calls
+from proftui.parsers.names import ANY_STEP, STEP_PREFIX
 from proftui.parsers.passes.loading import Loading
 from proftui.parsers.passes.repetition import infer_runs
+from proftui.parsers.passes.servers import server_steps, whole_steps
 
 AUTO = "auto"
 NONE = "none"
@@ -27,20 +29,22 @@ def number_spans(trace: Trace, _: Loading) -> Trace:
 def choose_runs(trace: Trace, loading: Loading) -> Trace:
     """Apply `--runs`: a name, NONE, or else the profiler's marks, a server's steps, or what repeats."""
     choice = loading.runs
-    steps = _server_steps(trace)
+    steps = server_steps(trace)
     metadata = trace.metadata
     if choice == NONE:
         runs = trace.runs.clear()
     elif choice not in (None, AUTO):
         runs = _named(trace, choice or "")
         metadata = replace(metadata, runs_from="name")
-    elif len(trace.runs):
+    elif len(trace.runs) and _marks_hold_work(trace):
         return replace(trace, runs=_with_stages(trace.runs, steps, trace))
     elif len(steps):
-        runs = steps
+        runs = whole_steps(trace, steps)
         metadata = replace(metadata, runs_from="server")
     elif len(runs := infer_runs(trace)):
         metadata = replace(metadata, runs_from="inferred")
+    elif len(trace.runs):
+        runs = trace.runs.clear()
     else:
         return trace
     runs = _with_stages(conform(runs, RUNS).sort("start_ns", maintain_order=True), steps, trace)
@@ -49,11 +53,11 @@ def choose_runs(trace: Trace, loading: Loading) -> Trace:
     return replace(trace, metadata=metadata, runs=runs, spans=spans, device_events=work)
 
 
-def _outermost(events: pl.DataFrame, wanted: pl.Series, names: pl.Series) -> pl.DataFrame:
-    """The events of the wanted ops, less those that lie inside another on their thread."""
-    found = events.filter(wanted[events["op"]]).drop_nulls("start_ns").sort("start_ns", -pl.col("dur_ns"))
-    found = found.filter(is_outermost("thread"))
-    return found.with_columns(name=names[found["op"]])
+def _marks_hold_work(trace: Trace) -> bool:
+    """Tell whether the profiler's marks are runs. Some programs mark an instant after each step."""
+    operator_runs = trace.spans["run"].filter((trace.ops["kind"] == Kind.OPERATOR.value)[trace.spans["op"]])
+    holds_work = has_values(operator_runs) or has_values(trace.device_events["run"])
+    return holds_work or operator_runs.is_empty()
 
 
 def _named(trace: Trace, pattern: str) -> pl.DataFrame:
@@ -64,7 +68,7 @@ def _named(trace: Trace, pattern: str) -> pl.DataFrame:
     events = pl.concat(
         table.select("op", "thread", "start_ns", "dur_ns") for table in (trace.spans, trace.stack_frames)
     )
-    if len(found := _outermost(events, pl.Series(wanted, dtype=pl.Boolean), trace.ops["name"])):
+    if len(found := outermost_calls(events, pl.Series(wanted, dtype=pl.Boolean), trace.ops["name"])):
         return found
     is_marked = pl.Series([fnmatchcase(name or "", literal) for name in trace.runs["name"]], dtype=pl.Boolean)
     if len(marked := trace.runs.filter(is_marked)):
@@ -76,31 +80,6 @@ def _named(trace: Trace, pattern: str) -> pl.DataFrame:
     near = get_close_matches(pattern, trace.ops["name"].unique().head(20_000), 1)
     remedy = f"did you mean {near[0]!r}?" if near else "see the names in --view type; * and ? are wildcards"
     raise InputError(f"{trace.source.name}: --runs: no annotation or operator is called {pattern!r}; {remedy}")
-
-
-def _server_steps(trace: Trace) -> pl.DataFrame:
-    """Read the annotations that a server puts around its steps. Some write two kinds, of which one is enough."""
-    names = trace.ops.select(pl.when(pl.col("kind") == Kind.ANNOTATION.value).then("name")).to_series()
-    for pattern in SERVER_STEPS:
-        if (wanted := names.str.contains(pattern).fill_null(False)).any():
-            steps = _outermost(trace.spans, wanted, names)
-            return steps.hstack(_stages(steps["name"].str.extract_groups(pattern).struct.unnest()))
-    return conform(None, RUNS)
-
-
-def _stages(stated: pl.DataFrame) -> pl.DataFrame:
-    stated = stated.with_columns(pl.exclude("mode").cast(pl.Int64, strict=False))
-    if "mode" in stated.columns:
-        stage = pl.col("mode").str.to_lowercase().replace_strict(STAGES, default=None, return_dtype=pl.String)
-        tokens = pl.coalesce("tokens", pl.when(stage == "decode").then("batch"))
-        return stated.select(stage=stage, batch_size="batch", tokens=tokens)
-    prefills, decodes = pl.col("prefills"), pl.col("decodes")
-    stage = pl.when(prefills * decodes > 0).then(pl.lit("mixed")).when(prefills > 0).then(pl.lit("prefill"))
-    return stated.select(
-        stage=stage.when(decodes > 0).then(pl.lit("decode")),
-        batch_size=prefills + decodes,
-        tokens=pl.col("prefilled") + pl.col("decoded"),
-    )
 
 
 def _with_stages(runs: pl.DataFrame, steps: pl.DataFrame, trace: Trace) -> pl.DataFrame:

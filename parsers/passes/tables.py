@@ -54,10 +54,14 @@ def count_from_zero(trace: Trace, _: Loading) -> Trace:
 
 def set_frames_apart(trace: Trace, _: Loading) -> Trace:
     """Move Python frames and the like out of the spans, since they take no part in self time."""
+    return frames_apart(trace)
+
+
+def frames_apart(trace: Trace) -> Trace:
     is_frame = trace.ops["kind"].is_in(FRAME_KINDS)[trace.spans["op"]]
     if not is_frame.any():
         return trace
-    frames = conform(trace.spans, model.FRAMES).filter(is_frame)
+    frames = pl.concat([trace.stack_frames, conform(trace.spans, model.FRAMES).filter(is_frame)], rechunk=True)
     spans = rewrite_columns(trace.spans, lambda column: column.filter(~is_frame))
     return replace(trace, spans=spans, stack_frames=frames)
 

@@ -13,6 +13,7 @@ import polars as pl
 from proftui.errors import InputError
 from proftui.parsers.io.context import LoadContext
 
+_LOGS = ("-wal", "-journal")
 _BATCH_ROWS = 50_000
 _CHUNK_BYTES = 4 << 20
 
@@ -108,19 +109,29 @@ def _integer(cell: object) -> int | None:
 
 def _connect(context: LoadContext) -> sqlite3.Connection:
     source = context.source
-    log = f"{os.path.realpath(source.path)}-wal" if source.path else None
-    has_log = log is not None and os.path.isfile(log) and os.path.getsize(log) > 0
+    beside = {suffix: Path(os.path.realpath(source.path) + suffix) for suffix in _LOGS} if source.path else {}
+    logs = {suffix: log for suffix, log in beside.items() if log.is_file() and log.stat().st_size}
     with ExitStack() as stack:
-        if source.path and source.is_plain and not has_log:
+        if source.path and source.is_plain and not logs:
             path = Path(source.path)
         else:
             # The connection keeps the copy readable after its folder is gone.
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="proftui-"))) / "trace"
             with path.open("wb") as copy:
                 copy.writelines(context.chunks(_CHUNK_BYTES))
-            if log and has_log:  # the latest rows are there, and only a writer can take them in
-                shutil.copyfile(log, f"{path}-wal")
-                with closing(sqlite3.connect(path)) as writer:
-                    writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if logs:
+            # Only a writer can take in a log's latest rows, or undo what a journal shows to be unfinished.
+            for suffix, log in logs.items():
+                shutil.copyfile(log, f"{path}{suffix}")
+            with closing(sqlite3.connect(path)) as writer:
+                writer.execute("SELECT count(*) FROM sqlite_master").fetchall()
+                writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         # An immutable database needs no lock, journal or log.
-        return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)
+        connection = sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)
+        # SQLite notices missing pages itself, but reads the rest of a partial one as zeros.
+        (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
+        (pages,) = connection.execute("PRAGMA page_count").fetchone()
+        if (missing := pages * page_bytes - path.stat().st_size) > 0:
+            connection.close()
+            raise sqlite3.DatabaseError(f"its last {missing:,} bytes are missing")
+        return connection

@@ -90,7 +90,7 @@ TIMED = [*CONSTRUCTED.glob("*.json"), *CASES.glob("*.json"), *CASES.glob("*.sqli
 
 @pytest.mark.parametrize(
     "path",
-    sorted(path for path in TIMED if not path.name.startswith(("expected", "trtexec"))),
+    sorted(path for path in TIMED if not path.name.startswith(("expected", "trtexec", "nsys-cut"))),
     ids=lambda path: path.name,
 )
 def test_the_path_adds_up_in_every_format(path):

@@ -41,6 +41,13 @@ def test_bytes(op_type, shapes, dtypes, flops, expected):
         ("A10", 72, 1024, 1.695, 384, 12.5),
         ("A100", 108, 2048, 1.41, 5120, 2.43),
         ("A100 80GB", 108, 2048, 1.41, 5120, 3.186),
+        ("V100S", 80, 1024, 1.597, 4096, 2.214),
+        ("A10G", 80, 512, 1.71, 384, 12.5),
+        ("A40", 84, 1024, 1.74, 384, 14.5),
+        ("RTX A6000", 84, 1024, 1.8, 384, 16),
+        ("RTX 6000 ADA", 142, 1024, 2.505, 384, 20),
+        ("L20", 92, 512, 2.52, 384, 18),
+        ("L40", 142, 512, 2.49, 384, 18),
         ("L4", 58, 1024, 2.04, 192, 12.5),
         ("L40S", 142, 1024, 2.52, 384, 18),
         ("RTX 3090", 82, 512, 1.695, 384, 19.5),
@@ -63,7 +70,7 @@ def test_peaks_follow_from_the_chip(key, units, flops_a_clock, gigahertz, bus_bi
     ("name", "key"),
     [
         *[("NVIDIA H200", "H200"), ("NVIDIA H20", "H20"), ("NVIDIA L40S", "L40S"), ("NVIDIA A100-PG509-200", "A100")],
-        *[("AMD Instinct MI300X VF", "MI300X"), ("NVIDIA H100 80GB HBM3 MIG 1g.10gb", None), ("NVIDIA L40", None)],
+        *[("AMD Instinct MI300X VF", "MI300X"), ("NVIDIA H100 80GB HBM3 MIG 1g.10gb", None), ("NVIDIA L40", "L40")],
         ("NVIDIA GeForce RTX 4090 Laptop GPU", None),
     ],
 )

@@ -47,7 +47,7 @@ def test_a_run_lasts_until_its_work_is_done(tmp_path):
 def test_a_servers_steps_have_a_stage_a_batch_and_tokens(cli):
     runs = load(CASES / "vllm-steps.json").view("run").select("stage", "batch_size", "tokens")
     assert (runs.row(0), runs.row(1), runs.row(4)) == (("prefill", 2, 900), ("decode", 2, 2), ("mixed", 3, 302))
-    assert "Decode: 6 steps, 760.0 us each; 304.0 us a token" in cli(CASES / "vllm-steps.json").out
+    assert "Decode: 6 steps, 800.0 us each; 326.0 us a token" in cli(CASES / "vllm-steps.json").out
 
 
 @pytest.mark.parametrize(

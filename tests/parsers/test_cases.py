@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
@@ -12,15 +13,21 @@ EXPECTED = json.loads((CASES / "expected.json").read_text())
 
 
 def check(rows, wanted):
+    tolerance = {"abs": 0.002, "rel": wanted.get("within", 0)}
     for row in wanted.get("rows", ()):
-        assert any({column: each[column] for column in row} == pytest.approx(row, abs=0.002) for each in rows), row
+        near = {
+            name: pytest.approx(value, **tolerance) if isinstance(value, float) else value
+            for name, value in row.items()
+        }
+        assert any({column: each[column] for column in row} == near for each in rows), row
     for column, value in wanted.get("sum", {}).items():
-        assert sum(each[column] or 0 for each in rows) == pytest.approx(value, abs=0.002)
+        assert sum(each[column] or 0 for each in rows) == pytest.approx(value, **tolerance)
     for column, parts in wanted.get("split", {}).items():
         found = {row[column]: sum(each["total_us"] for each in rows if each[column] == row[column]) for row in rows}
         assert found == pytest.approx(parts)
     assert len(rows) == wanted.get("length", len(rows))
     text = "\n".join(" ".join(value for value in row.values() if isinstance(value, str)) for row in rows)
+    assert re.search(wanted.get("first", ""), text.partition("\n")[0], re.I), text
     assert all(re.search(pattern, text, re.I) for pattern in wanted.get("says", ())), text
     assert not any(re.search(pattern, text, re.I) for pattern in wanted.get("never", ())), text
 
@@ -34,7 +41,7 @@ def test_case(cli, name, monkeypatch):
         return
     monkeypatch.chdir(CASES)
     for view in case.keys() - {"warns"}:
-        outcome = cli(name, "--view", *view.split(), "--format", "json")
+        outcome = cli(name, "--view", *shlex.split(view), "--format", "json")
         assert outcome.status == case[view].get("exit", 0), outcome.err
         assert ("warning:" in outcome.err) == case.get("warns", "warning:" in outcome.err)
         check(outcome.rows, case[view])

@@ -38,9 +38,9 @@ def random_query(random):
     return [[clause() for _ in range(random.randint(1, 2))] for _ in range(random.choice([1, 1, 2]))]
 
 
-def random_trace(random, crossing=True):
+def random_trace(random, crossing=True, crossing_ranges=False):
     """Nesting, recursion, crossing and empty ranges, an autograd or other thread, graph launches, and work with
-    no launch, some of it from before the recording.
+    no launch, some of it from before the recording. Annotations and step marks cross only with `crossing_ranges`.
     """
     spans, work, threads = [Span("operator", "aten::add", 0, 1, shapes=SHAPES[1])], [], (PID, PID + 1)
 
@@ -90,7 +90,15 @@ def random_trace(random, crossing=True):
         size = random.choice([-64, -8, 16, 128])
         held += size
         allocations.append((moment + 0.5, random.choice(threads), size, held))
+    if not crossing_ranges:
+        ranges = [*runs, *(span for span in spans if span.kind == "annotation")]
+        spans = [span for span in spans if span.kind == "runtime" or not any(cross(span, other) for other in ranges)]
     return Reference(runs, spans, work, allocations)
+
+
+def cross(one, other):
+    first, second = sorted((one, other), key=lambda span: span.start)
+    return one.tid == other.tid and first.start < second.start < first.end < second.end
 
 
 def simulated(random, drains=False):

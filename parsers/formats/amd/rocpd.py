@@ -3,10 +3,11 @@
 import polars as pl
 
 from proftui.parsers.format import Format
+from proftui.parsers.formats.pytorch import torch_ranges
 from proftui.parsers.model import Device, Kind, RawTrace, TraceMetadata
 from proftui.parsers.model.links import within_process
 from proftui.parsers.model.polars_utils import factorize_rows
-from proftui.parsers.names import COUNTERS_SERIALISE
+from proftui.parsers.names import ANY_STEP, COUNTERS_SERIALISE, STEP_PREFIX
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers.sqlite import Database
 
@@ -41,9 +42,14 @@ def parse(probe: Probe) -> RawTrace:
         raise context.error(f"this rocpd database has no kernels or API calls; {_ADVICE['work']}")
     kernel, names = factorize_rows(work.select("name", "is_memory"))
     used = set(work["device"].unique())
+    thread, threads = factorize_rows(regions.select(pl.col("pid", "tid").cast(pl.String)))
+    regions = regions.with_columns(thread=thread)
+    name = pl.col("name")
     return RawTrace(
         TraceMetadata("rocprofv3", tuple(device for device in devices if device.id in used), advice=_ADVICE),
-        spans=regions,
+        spans=regions.with_columns(name.str.replace(rf"^{STEP_PREFIX}\d+$", ANY_STEP)),
+        threads=threads,
+        runs=regions.filter(name.str.starts_with(STEP_PREFIX)),
         work=work.drop("name").with_columns(kernel=kernel),
         kernels=names,
     )
@@ -86,11 +92,17 @@ def _regions(database: Database) -> pl.DataFrame:
     is_async = is_range & pl.col("name").cast(pl.String).str.contains(
         "^roctx(ProcessRange|RangeStart)"
     )  # need not nest
-    kind = pl.when(is_async).then(pl.lit(Kind.ASYNC.value))
-    return regions.with_columns(
-        name=pl.coalesce("message_text", "name"),
-        kind=kind.when(is_range).then(pl.lit(Kind.ANNOTATION.value)).otherwise(pl.lit(Kind.RUNTIME.value)),
+    written = pl.coalesce("message_text", "name").cast(pl.String)
+    kind = (
+        pl.when(is_async)
+        .then(pl.lit(Kind.ASYNC.value))
+        .when(is_range & torch_ranges.is_operator(written))
+        .then(pl.lit(Kind.OPERATOR.value))
+        .when(is_range)
+        .then(pl.lit(Kind.ANNOTATION.value))
+        .otherwise(pl.lit(Kind.RUNTIME.value))
     )
+    return regions.with_columns(name=torch_ranges.plain_name(written), shapes=torch_ranges.shapes(written), kind=kind)
 
 
 def _devices(database: Database) -> list[Device]:

@@ -19,10 +19,12 @@ from proftui.parsers.readers.chrome_json.tracks import integer_in, with_track_na
 _FIELDS = Fields(labels={"name": "label"}, numbers=FLOW_ID, keeps_flows=True)
 _METADATA = TraceMetadata("rocmProfileData", advice={"work": "record with `runTracer.sh`, on a program that uses HIP"})
 _GPU = r"^GPU(\d+)$"
-_COPY = r"^(Copy\w+To|FillBuffer|Mem(cpy|set))"
+_COPY = r"^(Copy\w+To|FillBuffer|Mem(cpy|set)|MEMORY_COPY_)"
 _NOT_WORK = r"^(Marker|Barrier\w*|InternalMarker)$"
 _CALL = r"^(_*(hip|cuda|cu)[A-Z]|hsa_)\w*$"
-_OWN_OVERHEAD = r"Table::(writeRows|insert)|^(hcc|cupti)_activity_callback$|^rpd_tracer::|^BLOCKING$"
+_OWN_OVERHEAD = (
+    r"Table::(writeRows|insert)|^(hcc|cupti)_activity_callback$|^rpd_tracer::|^BLOCKING$|^\w+DataSource::|^rpdflush$"
+)
 
 
 def recognises(probe: Probe) -> bool:
@@ -38,6 +40,9 @@ def parse(probe: Probe) -> RawTrace:
     name = pl.col("name").cast(pl.String)
     spans = spans.filter(~name.str.contains(_OWN_OVERHEAD).fill_null(False))
     work = work.filter(~name.str.contains(_NOT_WORK).fill_null(False))
+    # On rocprofiler-sdk every copy is said to be on GPU 0. It goes with the kernel that was launched next.
+    stated = pl.when(~name.str.starts_with("MEMORY_COPY_").fill_null(False)).then("device")
+    work = work.with_columns(device=stated.backward_fill().forward_fill().fill_null(0).over(order_by="correlation"))
     thread, threads = factorize_rows(spans.select(pl.col("pid", "tid").cast(pl.String)))
     spans = spans.with_columns(thread=thread)
     op, ops = factorize_rows(spans.select(torch_ranges.plain_name(name), shapes=torch_ranges.shapes(name)))

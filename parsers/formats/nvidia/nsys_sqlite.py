@@ -17,9 +17,12 @@ from proftui.parsers.readers.sqlite import Database
 _KERNEL, _MEMCPY, _MEMSET, _RUNTIME, _GRAPH = (
     f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "GRAPH_TRACE")
 )
+_SYNC = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"
+_EVENT = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
+_STREAM_SYNC = 3
 _NVTX = "NVTX_EVENTS"
 _ABOUT = ("TARGET_INFO_GPU", "TARGET_INFO_CUDA_DEVICE", "TARGET_INFO_SESSION_START_TIME")
-TABLES = (_KERNEL, _MEMCPY, _MEMSET, _RUNTIME, _GRAPH, _NVTX, "StringIds", "ThreadNames", *_ABOUT)
+TABLES = (_KERNEL, _MEMCPY, _MEMSET, _RUNTIME, _GRAPH, _SYNC, _EVENT, _NVTX, "StringIds", "ThreadNames", *_ABOUT)
 """All that is read. A report's other tables are not even exported."""
 _COPY_KINDS = "HtoD DtoH HtoA AtoH AtoA AtoD DtoA DtoD HtoH PtoP HtoD DtoH DtoD"  # the last three: unified memory
 _DIRECTIONS = dict(enumerate(_COPY_KINDS.split(), 1))
@@ -47,13 +50,16 @@ def parse(probe: Probe) -> RawTrace:
         spans = pl.concat([_calls(database, strings), _ranges(database, strings, context)], how="diagonal_relaxed")
         if work.is_empty() and spans.is_empty():
             raise context.error(f"this recording has no kernels, CUDA calls or NVTX ranges; {_ADVICE['work']}")
+        syncs = _syncs(database, work)
         work, devices = _place_on_gpus(database, work)
+        syncs = syncs.with_columns(work["device"][syncs["work"]])
         session = database.read("TARGET_INFO_SESSION_START_TIME", base="utcEpochNs")["base"]
         thread, threads = _number_threads(database, spans["global_id"], strings)
 
     # Where one side names no process, correlations are all there is to go by.
     has_processes = not work["global_id"].has_nulls() and not spans["global_id"].has_nulls()
-    correlation = within_process(pl.col("correlation"), _pid(pl.col("global_id") * int(has_processes)))
+    process = _pid(pl.col("global_id") * int(has_processes))
+    correlation = within_process(pl.col("correlation"), process)
     name = pl.col("name")
     spans = spans.with_columns(correlation=correlation, thread=thread)
     kernel, kernels = factorize_rows(work.select("name", "is_memory"))
@@ -63,6 +69,7 @@ def parse(probe: Probe) -> RawTrace:
         threads=threads,
         work=work.drop("name").with_columns(correlation=correlation, kernel=kernel),
         kernels=kernels,
+        syncs=syncs.with_columns(call=correlation, recording_call=within_process(pl.col("recording_call"), process)),
         runs=spans.filter(name.str.starts_with(STEP_PREFIX)),
     )
 
@@ -107,6 +114,31 @@ def _calls(database: Database, strings: dict[int, str]) -> pl.DataFrame:
     calls = _events(database, _RUNTIME, name="nameId", global_id="globalTid", correlation="correlationId")
     unversioned = {key: re.sub(r"_v[0-9]{4,}$", "", name) for key, name in strings.items()}
     return calls.with_columns(name=_named("name", unversioned), kind=pl.lit(Kind.RUNTIME.value))
+
+
+def _syncs(database: Database, work: pl.DataFrame) -> pl.DataFrame:
+    """Read which stream or event each call waited for. `work` is some work of that stream, for its device."""
+    columns = {"global_id": "globalPid", "event": "eventId"}
+    syncs = database.read(_SYNC, "1", {}, correlation="correlationId", stream="streamId", type="syncType", **columns)
+    records = database.read(_EVENT, "1", {}, recording_call="correlationId", recorded_stream="streamId", **columns)
+    # An event may be recorded many times. A wait is for the last time before it.
+    syncs = (
+        syncs.drop_nulls("correlation")
+        .sort("correlation")
+        .join_asof(
+            records.drop_nulls("recording_call").sort("recording_call"),
+            left_on="correlation",
+            right_on="recording_call",
+            by=list(columns),
+            check_sortedness=False,
+        )
+    )
+    syncs = syncs.filter((pl.col("type") == _STREAM_SYNC) | pl.col("recording_call").is_not_null())
+    streams = work.select("global_id", awaited="stream").with_row_index("work").unique(["global_id", "awaited"])
+    syncs = syncs.with_columns(
+        awaited=pl.when(pl.col("type") == _STREAM_SYNC).then("stream").otherwise("recorded_stream")
+    )
+    return syncs.join(streams, ["global_id", "awaited"], "left", nulls_equal=True)
 
 
 def _ranges(database: Database, strings: dict[int, str], context: LoadContext) -> pl.DataFrame:

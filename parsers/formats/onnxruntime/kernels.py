@@ -10,8 +10,8 @@ import polars as pl
 
 from proftui.parsers.model import STAND_IN
 from proftui.parsers.model.links import find_runs
-from proftui.parsers.model.polars_utils import as_of, has_values, nulls
-from proftui.parsers.names import RUN_COPIES
+from proftui.parsers.model.polars_utils import as_of, has_values, is_outermost, nulls
+from proftui.parsers.names import CPU_PROVIDER, RUN_COPIES
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers.chrome_json.fields import Events, Fields
 
@@ -41,7 +41,8 @@ def device_work(probe: Probe, events: Events, nodes: pl.DataFrame, ops: pl.DataF
         if (present == "Api").any():
             parts.append(_shaders(probe, events, nodes.sort("start_ns"), runs))
     work = pl.concat(parts, how="diagonal_relaxed").with_columns(device=pl.repeat(0, pl.len()))
-    stand_ins = pl.DataFrame({"name": [RUN_COPIES], "kind": [STAND_IN]})
+    provider = ops["provider"].filter(ops["provider"] != CPU_PROVIDER).mode().min()
+    stand_ins = pl.DataFrame({"name": RUN_COPIES, "kind": STAND_IN, "provider": pl.Series([provider], dtype=pl.String)})
     return DeviceWork(work, names, stand_ins if (work["op"] == len(ops)).any() else stand_ins.clear())
 
 
@@ -52,10 +53,14 @@ def _kernels(probe: Probe, events: Events, nodes: pl.DataFrame, runs: pl.DataFra
         name=pl.col("parent_name").str.strip_suffix("_kernel_time"),
         op_type=pl.when(pl.col("parent_name").is_null()).then(pl.col("op_type").replace("", None)),  # as in 2021
         is_copy=name.str.contains(_COPY),
+        is_timer=pl.col("timer").is_not_null(),
         stream=pl.coalesce(
             stream.str.to_integer(strict=False), stream.str.strip_prefix("0x").str.to_integer(base=16, strict=False)
         ),
     ).rename({"ts_ns": "start_ns", "signature": "kernel"})
+    if work["is_timer"].any():  # QNN times one call at several depths
+        outer = work.filter("is_timer").sort(start, -pl.col("dur_ns")).filter(is_outermost("name"))
+        work = work.filter(~pl.col("is_timer") | pl.col("offset").is_in(outer["offset"].implode()))
     # Uploading the weights is part of the start-up, whose host side is in no table either.
     ready = events.where((pl.col("cat") == "Session") & (name == _START_UP)).select(pl.col("ts_ns") + pl.col("dur_ns"))
     work = work.filter(name.ne_missing(_START_UP), (start >= (ready.to_series().min() or 0)).fill_null(True))

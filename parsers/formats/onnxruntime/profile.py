@@ -13,14 +13,18 @@ from proftui.parsers.io.source import Source
 from proftui.parsers.io.warnings import ParseWarnings
 from proftui.parsers.model import EventArgs, Framework, RawTrace, Trace, TraceMetadata
 from proftui.parsers.model.links import find_runs
-from proftui.parsers.model.polars_utils import factorize_rows
+from proftui.parsers.model.polars_utils import factorize_rows, has_values
 from proftui.parsers.names import LAUNCHING_PROVIDERS, PROVIDER_SUFFIX
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers.chrome_json import reader
 from proftui.parsers.readers.chrome_json.fields import Fields, args_of
 from proftui.parsers.readers.chrome_json.tracks import number_ops, number_threads
 
-_KERNEL_LABELS = {"parent_name": "parent_name", "ort_event_name": "parent_name", "stream": "stream"}
+_KERNEL_LABELS = {
+    **dict.fromkeys(("parent_name", "ort_event_name", "parent_ort_node"), "parent_name"),
+    "stream": "stream",
+    "qnn_operation": "timer",
+}
 _FIELDS = Fields(
     labels={"op_name": "op_type", "provider": "provider", **_KERNEL_LABELS},
     inputs={"input_type_shape": "typed_shapes"},
@@ -95,6 +99,7 @@ def parse(probe: Probe) -> RawTrace:
     metadata = TraceMetadata(
         "ONNX Runtime",
         framework=Framework.ONNX_RUNTIME,
+        accelerator="NPU" if has_values(events.signatures["timer"]) else "GPU",
         operator_noun="node",
         run_noun="run",
         has_named_nodes=True,

@@ -23,7 +23,7 @@ from proftui.parsers.io.source import Source
 from proftui.parsers.io.warnings import ParseWarnings
 from proftui.parsers.model import Collective, Device, EventArgs, Framework, Kind, RawTrace, TraceMetadata
 from proftui.parsers.model.links import within_process
-from proftui.parsers.names import ANY_STEP, STEP_PREFIX, element_bytes
+from proftui.parsers.names import ANY_STEP, COLLECTIVE_RECORD, STEP_PREFIX, element_bytes
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers import json_repair
 from proftui.parsers.readers.chrome_json import reader
@@ -38,6 +38,10 @@ _FIELDS = Fields(
         "Device Type": "memory_type",
         "Device Id": "memory_id",
         "wait_on_stream": "recorded_stream",
+        "Collective name": "collective",
+        "copy kind": "copy_kind",
+        "src kind": "copy_from",
+        "dst kind": "copy_to",
     },
     inputs={"Input Dims": "shapes", "Input dims": "shapes", "Input type": "dtypes", "Concrete Inputs": "scalars"},
     numbers={
@@ -98,7 +102,7 @@ def recognises(probe: Probe) -> bool:
 def parse(probe: Probe) -> RawTrace:
     events = _read_events(probe)
     thread, threads = number_threads(events.signatures)
-    signatures, old_device_numbers = number_devices(classify(events.signatures).hstack([thread]))
+    signatures, old_device_numbers = number_devices(_with_telling_names(classify(events.signatures)).hstack([thread]))
     events = replace(events, signatures=signatures)
     _warn_of_unread(events, probe.context.warnings)
     metadata = replace(_metadata(events.header), accelerator=accelerator_of(signatures))
@@ -124,6 +128,15 @@ def parse(probe: Probe) -> RawTrace:
         memory=memory,
         syncs=syncs,
     )
+
+
+def _with_telling_names(signatures: pl.DataFrame) -> pl.DataFrame:
+    """Put into their names what two kinds of event say only in their arguments."""
+    name = pl.col("name")
+    ends = (pl.col(end).str.to_titlecase() for end in ("copy_from", "copy_to"))
+    copy = pl.when(name == "Memcpy").then(pl.format("Memcpy {} ({} -> {})", "copy_kind", *ends))
+    collective = pl.when(name == COLLECTIVE_RECORD).then(pl.format("{} ({})", name, "collective"))
+    return signatures.with_columns(name=pl.coalesce(copy, collective, name))
 
 
 def _is_from_ascend(events: Events) -> bool:
@@ -221,7 +234,13 @@ def _metadata(header: dict[str, Any]) -> TraceMetadata:
         framework=Framework.PYTORCH,
         merges_only_child=True,
         devices=tuple(
-            Device(number, str(device.get("name", "")), _integer(device, "computeMajor") or _integer(device, "major"))
+            Device(
+                number,
+                str(device.get("name", "")),
+                compute_major=_integer(device, "computeMajor") or _integer(device, "major"),
+                compute_units=_integer(device, "numSms"),
+                memory_bytes=_integer(device, "totalGlobalMem"),
+            )
             for device in (listed if isinstance(listed, list) else [])
             if (number := _integer(device, "id")) is not None
         ),

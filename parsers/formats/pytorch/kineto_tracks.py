@@ -1,10 +1,13 @@
 """Decides what each of Kineto's events is, and on which device. The category alone does not always tell."""
 
+import re
+
 import polars as pl
 
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import factorize_rows
 from proftui.parsers.names import MODULE_PREFIX, TORCH_ANNOTATIONS
+from proftui.parsers.names.roles import PROFILER_STALL
 from proftui.parsers.readers.chrome_json.tracks import integer_in, with_track_names
 
 KERNEL, COPY, _MARKER, _BY_TRACK = "kernel", "copy", "marker", "by track"
@@ -36,7 +39,9 @@ _RANK_PREFIX = r"^\[(.*)\]"  # SGLang's merge writes the pid 4100 as "[TP00] 410
 def classify(signatures: pl.DataFrame) -> pl.DataFrame:
     """Add `kind`: a host Kind, KERNEL, COPY or a marker; null for a timed event that we do not understand."""
     # There may be very many names, of which few matter.
-    telling = pl.col("name").is_in(list(_BOOKKEEPING)) | pl.col("name").str.contains(_TELLING_NAME)
+    telling = pl.col("name").is_in(list(_BOOKKEEPING)) | pl.col("name").str.contains(
+        f"{_TELLING_NAME}|{PROFILER_STALL}"
+    )
     numbers, distinct = factorize_rows(signatures.select("ph", "cat", pl.when(telling).then("name")))
     kinds = [_kind_of(*signature) for signature in distinct.rows()]
     signatures = signatures.hstack([pl.Series("kind", kinds, pl.String)[numbers]])
@@ -75,6 +80,8 @@ def _kind_of(phase: str | None, category: str | None, name: str | None) -> str |
         return Kind.MODULE.value
     if kind == KERNEL and name.startswith("metrics: "):  # XPU's counters repeat each kernel
         return _MARKER
+    if category == "overhead" and re.search(PROFILER_STALL, name):
+        return Kind.ASYNC.value
     if category == "mtia_ccp_events":
         return _MARKER if name.startswith("event_") else COPY if name.startswith("dma_") else kind
     return kind

@@ -18,6 +18,12 @@ _ADVICE = {
     "memory": "XLA records allocations only in an XPlane, and on some devices",
     "runs": 'wrap each iteration in jax.profiler.StepTraceAnnotation("train", step_num=N)',
 }
+_TENSORFLOW_ADVICE = {
+    "work": "profile on a GPU or TPU, and read a result before the trace stops",
+    "runs": 'wrap each iteration in tf.profiler.experimental.Trace("train", step_num=N)',
+}
+_TENSORFLOW_THREADS = "^tf_Compute"
+_TENSORFLOW_CALLS = "^(Eager(Kernel|Local)?Execute|TFE_|ExecutorState::Process|SessionRun)"
 # A device's rows show the same time at several levels. These can stand for its work, the finest first.
 _LEVELS = (r"^Stream\b", "^XLA Ops$", "^(Framework|TensorFlow) Ops$", "^XLA Modules$", "^$")
 _MARKER = "^end: |^ThreadpoolListener::"
@@ -46,19 +52,28 @@ def interpret(events: Events, threads: pl.DataFrame, warnings: ParseWarnings) ->
     operation, named = factorize_rows(_operations(events.signatures))
     is_named = named["name"].is_not_null() & mask_from_rows(len(named), operation.filter(events.signatures["is_work"]))
     own_op = pl.select(pl.when(is_named).then(is_named.cum_sum() + len(ops) - 1)).to_series()[operation]
+    metadata = TraceMetadata(
+        "JAX/XLA",
+        devices=tuple(Device(*device) for device in sorted(devices.rows())),
+        accelerator="TPU" if devices["process_name"].str.contains("/device:TPU").any() else "GPU",
+        framework=Framework.JAX,
+        operator_noun="node",
+        has_named_nodes=True,
+        has_thread_pool=True,
+        records_no_waits=True,
+        merges_only_child=True,  # each jitted call is written twice, one inside the other
+        advice=_ADVICE,
+    )
+    if _is_from_tensorflow(events.signatures):
+        metadata = replace(
+            metadata,
+            profiler="TensorFlow",
+            framework=Framework.TENSORFLOW,
+            executor_threads=_TENSORFLOW_THREADS,
+            advice=_ADVICE | _TENSORFLOW_ADVICE,
+        )
     return RawTrace(
-        TraceMetadata(
-            "JAX/XLA",
-            devices=tuple(Device(*device) for device in sorted(devices.rows())),
-            accelerator="TPU" if devices["process_name"].str.contains("/device:TPU").any() else "GPU",
-            framework=Framework.JAX,
-            operator_noun="node",
-            has_named_nodes=True,
-            has_thread_pool=True,
-            records_no_waits=True,
-            merges_only_child=True,  # each jitted call is written twice, one inside the other
-            advice=_ADVICE,
-        ),
+        metadata,
         spans=spans.with_columns(op, start_ns="ts_ns"),
         ops=pl.concat([_ops(ops.with_columns(is_launch=is_launch)), named.filter(is_named)]),
         threads=threads,
@@ -66,6 +81,11 @@ def interpret(events: Events, threads: pl.DataFrame, warnings: ParseWarnings) ->
         kernels=events.signatures.select("name", is_memory=name.str.contains("^Mem(cpy|set)")),
         runs=runs.rename({"ts_ns": "start_ns"}),
     )
+
+
+def _is_from_tensorflow(signatures: pl.DataFrame) -> bool:
+    has_its_threads = signatures["thread_name"].str.contains(_TENSORFLOW_THREADS).any()
+    return has_its_threads or signatures["name"].str.contains(_TENSORFLOW_CALLS).any()
 
 
 def _describe(signatures: pl.DataFrame) -> pl.DataFrame:
@@ -103,7 +123,9 @@ def _ops(signatures: pl.DataFrame) -> pl.DataFrame:
 def _operations(signatures: pl.DataFrame) -> pl.DataFrame:
     """Give the operation that each signature of work names: XLA's, or else TensorFlow's NAME:TYPE."""
     level = pl.col("level")
-    hlo = pl.coalesce(pl.col("hlo_op").replace("", None), pl.when(level == 1).then("name"))  # a row of XLA's own ops
+    # A kernel in a command buffer carries the buffer's name, and not that of its operation.
+    stated = pl.when(~pl.col("hlo_op").str.contains("^$|^command_buffer")).then("hlo_op")
+    hlo = pl.coalesce(stated, pl.when(level == 1).then("name"))  # a row of XLA's own ops
     written = pl.coalesce("node", pl.when(level == 2).then("long_name"))
     node = written.str.extract_groups(r"([^\s:@#]+):(\w+)(?:#[^#]*#)?$")  # the innermost of nested annotations
     return signatures.select(
@@ -121,6 +143,7 @@ def _work(events: Events, warnings: ParseWarnings) -> pl.DataFrame:
         stream=stream,
         row=pl.col("thread"),
         nests=pl.col("level") > 0,
+        is_pageable=pl.col("copy").str.contains("pageable"),
         bytes=integer_in(pl.col("copy"), r"\b(?:size|num_bytes):([1-9]\d*)"),
     )
     # A TPU's operations have times by its own clock too. Moving them to the host's stretches some and erases others.

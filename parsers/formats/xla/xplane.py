@@ -121,7 +121,7 @@ def _read_events(data: bytes, planes: "list[Plane]", context: LoadContext) -> tu
 def _as_in_json(signatures: pl.DataFrame, plane: str) -> pl.DataFrame:
     name = pl.coalesce("name", pl.format("(event {})", "kind"))
     return signatures.with_columns(
-        name=pl.coalesce("step_name", "display_name", name),
+        name=pl.coalesce(pl.when(pl.col("step").is_not_null()).then("step_name"), "display_name", name),
         long_name=pl.when(pl.col("display_name").is_not_null()).then(name),
         pid=pl.lit(_HOST_PID if re.fullmatch(r"/host:\S+", plane) else plane),
         tid=(pl.col("line") & 0xFFFFFFFF).cast(pl.String),

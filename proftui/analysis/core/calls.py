@@ -3,11 +3,12 @@
 import polars as pl
 
 from proftui.analysis.core.cache import once
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
+from proftui.parsers.model.intervals import Coverage, piece_at
 from proftui.parsers.model.polars_utils import END, is_outermost, rows_where
 from proftui.parsers.names import Role
+from proftui.parsers.names.operators import MODEL_OPERATOR
 
 STRETCH = ("thread", "start_ns", "dur_ns")
 
@@ -59,10 +60,20 @@ def optimizer_steps(profile: Profile) -> pl.DataFrame:
     nodes = backward_nodes(profile) if len(steps) else steps
     if nodes.is_empty():
         return steps
-    ends = nodes.select(END).to_series().sort().extend_constant(None, 1).shift()
-    last_end = ends[ends.drop_nulls().search_sorted(steps.select(END).to_series(), side="right")]
-    start = pl.max_horizontal("start_ns", last_end)
+    # A recording may stop before the closure's backward pass. Its forward pass has numbered operators.
+    forward = calls_of(profile, MODEL_OPERATOR).drop_nulls("sequence")
+    step_ends = steps.select(END).to_series()
+    last_backward = _last_until(nodes.select(END).to_series(), step_ends)
+    last_forward = _last_until(forward["start_ns"], step_ends)
+    start = pl.max_horizontal("start_ns", last_backward)
+    start = pl.when(last_forward > start).then(END).otherwise(start)
     return steps.with_columns(start_ns=start, dur_ns=END - start)
+
+
+def _last_until(times: pl.Series, limits: pl.Series) -> pl.Series:
+    """For each limit, give the latest of the times that is not after it, or null."""
+    times = times.sort()
+    return times[piece_at(times, limits)]
 
 
 def with_backward(profile: Profile, stretches: pl.DataFrame) -> pl.DataFrame:

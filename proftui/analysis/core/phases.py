@@ -61,14 +61,20 @@ def phases(profile: Profile) -> Labels:
 
 
 def _with_closures(profile: Profile, marks: pl.Series, parents: pl.Series) -> pl.Series:
-    """Mark as forward what an optimizer's range calls before the backward pass within it has ended."""
+    """Mark as forward what an optimizer's range calls before the backward pass within it has ended.
+
+    The range's own time goes to the phase that takes most of it.
+    """
     steps = optimizer_steps(profile)
     steps = steps.filter(steps["start_ns"] > profile.spans["start_ns"][steps["id"]])
     if steps.is_empty():
         return marks
     closure_end = nulls(len(marks), pl.Int64).scatter(steps["id"], steps["start_ns"])[parents]
-    is_in_closure = (profile.spans["start_ns"] < closure_end).fill_null(False)
-    return marks.set(is_in_closure & marks.is_null(), PHASES.index(FORWARD))
+    is_in_closure = profile.spans["start_ns"] < closure_end
+    by_moment = pl.when(is_in_closure).then(code_of(FORWARD)).when(~is_in_closure).then(code_of(OPTIMIZER))
+    marks = marks.fill_null(pl.select(by_moment).to_series())
+    mostly_closure = steps["id"].filter(2 * steps["dur_ns"] < profile.spans["dur_ns"][steps["id"]])
+    return marks.scatter(mostly_closure, PHASES.index(FORWARD))
 
 
 def _is_recomputed(profile: Profile, parents: pl.Series, is_in_backward: pl.Series) -> pl.Series:

@@ -27,7 +27,7 @@ from proftui.parsers.model.polars_utils import (
     scatter_sum,
 )
 from proftui.parsers.model.tree import find_ancestor
-from proftui.parsers.names import Role
+from proftui.parsers.names import GPU_MEMORY, Role
 
 _REMEMBERED = 48
 _MANY_LOST = 0.01  # of all launches
@@ -109,9 +109,9 @@ class Profile:
         return spans[rows].with_columns(id=rows)
 
     def frames_with(self, *roles: Role) -> pl.DataFrame:
-        """The Python frames of these roles."""
+        """The frames of these roles. A module's name is the user's own, and gives it no role."""
         frames = self.trace.stack_frames
-        wanted = self.ops["role"].is_in(roles).fill_null(False) & (self.ops["kind"] == Kind.PYTHON.value)
+        wanted = self.ops["role"].is_in(roles).fill_null(False) & (self.ops["kind"] != Kind.MODULE.value)
         return frames.filter(wanted[frames["op"]]) if wanted.any() else frames.clear()
 
     @property
@@ -222,7 +222,10 @@ class Profile:
     @once
     def hides_gpu_work(self) -> bool:
         """Whether operators show signs of a GPU whose kernels were not recorded."""
-        return not self.has_work and self.ops["role"].is_in([Role.LAUNCH, Role.GRAPH_LAUNCH, Role.GPU_OPERATOR]).any()
+        if self.has_work:
+            return False
+        has_gpu_calls = self.ops["role"].is_in([Role.LAUNCH, Role.GRAPH_LAUNCH, Role.GPU_OPERATOR]).any()
+        return has_gpu_calls or self.trace.memory["device"].unique().cast(pl.String).str.contains(GPU_MEMORY).any()
 
     def groups_like(self, builtin_group: str) -> list[str]:
         """The groups that hold a built-in group's kernels, which a user's rules may have renamed."""

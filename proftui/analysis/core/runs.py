@@ -42,7 +42,12 @@ def describe_runs(trace: Trace) -> pl.DataFrame:
 
 
 def _are_real(trace: Trace, runs: pl.DataFrame) -> pl.Series | bool:
-    """PyTorch's profiler, stopped just after a step, leaves the stub of one more, which is no iteration."""
+    """Test which runs are iterations.
+
+    A server marks steps of no requests too. PyTorch's profiler, stopped just after a step, leaves the stub of one more.
+    """
+    if trace.metadata.runs_from == "server":
+        return runs["batch_size"].ne_missing(0)
     if trace.metadata.records_no_waits or trace.metadata.runs_from != "marks" or runs.is_empty():
         return True
     is_active = (trace.ops["kind"] == Kind.OPERATOR.value) | trace.ops["role"].eq_missing(Role.GRAPH_LAUNCH)

@@ -90,11 +90,11 @@ def has_all_records(profile: Profile) -> bool:
     return not profile.lacks_kernels and not profile.lacks_launches
 
 
-def runs_on_the_cpu(profile: Profile) -> bool:
-    """Tell whether operators do their work themselves, so that their host time is their cost."""
-    return not (profile.has_work or profile.hides_gpu_work or profile.ops["only_launches"].any())
-
-
 def shows_cost(profile: Profile) -> bool:
-    """Tell whether the trace shows what each operator costs, on the CPU or in its kernels."""
-    return profile.has_work or runs_on_the_cpu(profile)
+    """Tell whether the trace shows what each operator costs, in its own time or in its kernels."""
+    return profile.has_work or not (profile.hides_gpu_work or profile.ops["only_launches"].any())
+
+
+def runs_on_the_cpu(profile: Profile) -> bool:
+    """Tell whether all operators do their work themselves, on the CPU."""
+    return shows_cost(profile) and not profile.has_work and not profile.ops["is_offloaded"].any()

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.core import total
-from proftui.analysis.core.intervals import Coverage, joined
 from proftui.analysis.core.path.graph import graphs
 from proftui.analysis.core.path.replay import Change, predict
 from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.metrics.what_if import doubtful_runs
+from proftui.parsers.model.intervals import Coverage, joined
 from proftui.parsers.model.polars_utils import has_values, mask_from_rows
 
 _REPLAYED_WORK = 20_000

@@ -6,15 +6,15 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import Profile, total
-from proftui.analysis.core.intervals import Coverage, joined
 from proftui.analysis.core.path.causes import Cause, causes_of_work, is_cause, stretches_of
 from proftui.analysis.core.path.critical import PIECES
-from proftui.analysis.core.path.graph import on_the_paths_threads
+from proftui.analysis.core.path.graph import busy_by_device, on_the_paths_threads
 from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part
 from proftui.analysis.core.runs import EMPTY, WARM_UP
 from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import WARM, Query, Selection, compare, equals
 from proftui.formatting import format_duration, format_percent, pluralize
+from proftui.parsers.model.intervals import Coverage, joined
 from proftui.parsers.model.polars_utils import conform, mask_from_rows
 
 Test = pl.Expr | pl.Series
@@ -167,8 +167,14 @@ class Review:
         return self.profile.cache.once(Review.busy, lambda: Coverage(self.profile.work))
 
     def idle_during(self, pieces: pl.DataFrame) -> int:
-        """Sum the time in these pieces in which no device works."""
-        return total(pieces["dur_ns"]) - total(self.busy.within(joined(pieces)))
+        """Sum the time in these pieces in which a device of their process idles. Of several devices, take the mean."""
+        idle_ns = 0
+        for own in pieces.select("lane", "start_ns", "dur_ns").partition_by("lane"):
+            devices = busy_by_device(self.profile)[own["lane"][0]].values()
+            stretches = joined(own)
+            busy_ns = sum(total(busy.within(stretches)) for busy in devices) // max(len(devices), 1)
+            idle_ns += total(own["dur_ns"]) - busy_ns
+        return idle_ns
 
     # Wording
 

@@ -3,9 +3,9 @@
 import polars as pl
 
 from proftui.analysis.core import Profile, once, total
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.graph import on_the_paths_threads
 from proftui.analysis.findings.review import Blame
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import has_values, is_outermost
 from proftui.parsers.names import Role
 

@@ -8,13 +8,15 @@ from proftui.analysis.query import Request, Selection, cached
 from proftui.analysis.query.keys import OP_KEYS, WHEN_KEYS
 from proftui.analysis.query.masks import and_masks, apply_mask, gather_mask
 from proftui.parsers.model import FRAME_KINDS, STAND_IN, Columns, Kind
+from proftui.parsers.model.crossing import nesting_part
 from proftui.parsers.model.links import find_runs
 from proftui.parsers.model.polars_utils import conform, nulls, row_numbers, rows_where, scatter_sum
 from proftui.parsers.model.tree import find_ancestor, find_parents, in_nesting_order, sum_over_ancestors
-from proftui.parsers.names import UNATTRIBUTED
+from proftui.parsers.names import ANY_STEP, UNATTRIBUTED
 from proftui.parsers.names.frames import WAITING_FRAME
 
 _IDLE_SHARE = 0.9
+_MOST_ROUNDS = 8
 _EVENTS: Columns = {
     "start_ns": pl.Int64,
     "dur_ns": pl.Int64,
@@ -70,9 +72,9 @@ def _nested(shown: Selection) -> tuple[pl.DataFrame, pl.Series]:
         is_async = (ops["kind"] == Kind.ASYNC.value)[frames["op"]]  # these cross threads, so get a lane
         frames = frames.with_columns(find_runs(frames, trace.runs, trace.threads), calls=1)
         frames = frames.with_columns(pl.when(~is_async).then("thread").otherwise(len(trace.threads)))
-        events = pl.concat([conform(frames, _EVENTS), events])
-        events = in_nesting_order(events, truncated=bool(trace.metadata.truncated_to_ns))
-        events = events.with_columns(find_parents(events, trace.metadata.truncated_to_ns))
+        # A step mark that is a frame crosses the calls, and would show their time again.
+        frames = frames.filter((ops["name"] != ANY_STEP)[frames["op"]])
+        events = _without_crossings(profile, pl.concat([conform(frames, _EVENTS), events]))
         events = events.with_columns(events["parent"].fill_null(adopt(events, ops, profile.helpers)))
     is_span = events["span"].is_not_null()
     row_of_span = nulls(len(profile.spans)).scatter(events["span"].filter(is_span), rows_where(is_span))
@@ -87,6 +89,32 @@ def _nested(shown: Selection) -> tuple[pl.DataFrame, pl.Series]:
     self_ns = (events["dur_ns"] - scatter_sum(len(events), parents, events["dur_ns"])).clip(lower_bound=0)
     events = events.with_columns(path=path, above=path[parents], depth=depth, self_ns=self_ns)
     return events.with_columns(is_idle=_on_idle_threads(profile, events)), row_of_span
+
+
+def _without_crossings(profile: Profile, events: pl.DataFrame) -> pl.DataFrame:
+    """Nest the events, with each annotation cut down to the part that crosses nothing. Step marks give way first."""
+    ops = profile.ops
+    slack_ns = profile.trace.metadata.truncated_to_ns
+
+    def nested(events: pl.DataFrame) -> pl.DataFrame:
+        events = in_nesting_order(events, truncated=bool(slack_ns))
+        return events.with_columns(find_parents(events, slack_ns))
+
+    events = nested(events)
+    is_annotation = ops["kind"] == Kind.ANNOTATION.value
+    is_mark = is_annotation & (ops["name"] == ANY_STEP)
+    # Of two annotations that cross, the later one loses its start, and then the earlier one's end is clear.
+    cuts = ((is_mark, True), (is_annotation, False), (is_annotation, True))
+    for _ in range(_MOST_ROUNDS):  # one crossing can hide another
+        before = events
+        for gives_way, cuts_end in cuts:
+            rows = rows_where(gives_way[events["op"]])
+            part = nesting_part(events, rows, ops, cuts_end=cuts_end)
+            if (part["dur_ns"] != events["dur_ns"][rows]).any():
+                events = nested(events.with_columns(events[name].scatter(rows, part[name]) for name in part.columns))
+        if events is before:
+            break
+    return events
 
 
 def _on_idle_threads(profile: Profile, events: pl.DataFrame) -> pl.Series:

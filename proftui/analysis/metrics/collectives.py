@@ -4,9 +4,9 @@ import polars as pl
 
 from proftui.analysis.core import Profile
 from proftui.analysis.core.collectives import collectives
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.query import Selection
 from proftui.parsers.model import Kind
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.names import Role
 
 _PLAIN_NAME = pl.col("collective").str.to_lowercase().str.replace_all("[^a-z]", "")
@@ -15,7 +15,7 @@ BUS_BYTES = pl.when(pl.col("ranks") > 1, pl.col("bytes") > 0, pl.col("dur_ns") >
     pl.col("bytes")
     * pl.when(_PLAIN_NAME.str.contains("allreduce"))
     .then(2 * _OTHERS)
-    .when(_PLAIN_NAME.str.contains("allgather|reducescatter|alltoall"))
+    .when(_PLAIN_NAME.str.contains("gather|scatter|alltoall"))
     .then(_OTHERS)
     .otherwise(1)
 )

@@ -38,6 +38,12 @@ def _matmul(shapes: Shapes, _: list[str]) -> int:
     return 2 * outputs * inner
 
 
+def _grouped(shapes: Shapes, scalars: list[str]) -> int:
+    """A side with no dimension for the groups is shared out among them, so each of its rows is used once."""
+    left, right = shapes[:2]
+    return _matmul(shapes if len(left) == len(right) else [left[-2:], right[-2:]], scalars)
+
+
 def _addmm(shapes: Shapes, _: list[str]) -> int:
     outputs, inner = product(shapes[1], shapes[2])
     return 2 * outputs * inner + outputs
@@ -127,8 +133,8 @@ def _attention(
 
     def count(shapes: Shapes, scalars: list[str]) -> int:
         query, key, value = shapes[first : first + 3]
-        is_causal = _scalar(scalars[causal])
-        if len(query) != 4 or type(is_causal) is not bool or (is_causal and query[length_axis] != key[length_axis]):
+        is_causal = _scalar(scalars[causal])  # one back end numbers its masks, with 1 for the causal one
+        if len(query) != 4 or is_causal not in (False, True) or (is_causal and query[length_axis] != key[length_axis]):
             raise ValueError
         if window is not None and not set(scalars[window : window + 2]) <= {"", "-1"}:  # a sliding window skips some
             raise ValueError
@@ -145,13 +151,15 @@ COUNTERS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(ONNX_CONVOLUTIONS, _onnx_convolution),
     **dict.fromkeys(ONNX_PRODUCTS, _onnx_product),
     **dict.fromkeys(("Gemm", "FusedGemm"), _gemm),
-    **_aten(_matmul, "mm", "bmm", "matmul", "mv", "_scaled_mm", "_int_mm"),
+    **_aten(_matmul, "mm", "bmm", "matmul", "mv", "_scaled_mm", "_scaled_mm_v2", "_int_mm"),
+    **_aten(_grouped, "_grouped_mm", "_scaled_grouped_mm"),
     **_aten(_addmm, "addmm", "baddbmm", "addmv", "_addmm_activation"),
     **_aten(_linear, "linear"),
     **_aten(_convolution(3, 4, 5), "conv1d", "conv2d", "conv3d"),
     **_aten(_convolution(3, 4, 5, transposed=6), "convolution", "_convolution"),
     **_aten(_convolution(3, 2, 4), "cudnn_convolution"),
     **_aten(_convolution(4, 3, 5), "miopen_convolution", "miopen_depthwise_convolution", "mkldnn_convolution"),
+    **_aten(_convolution(4, 5, 6), "_conv_depthwise2d"),
     **_aten(_spreading(0, 1), "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
     **_aten(_spreading(0, 1), "cudnn_convolution_transpose", "miopen_convolution_transpose"),
     **_aten(_spreading(1, 2), "cudnn_convolution_backward_input"),
@@ -160,6 +168,8 @@ COUNTERS: dict[str, Callable[..., int]] = {
     **_aten(_attention(4), "_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_for_cpu"),
     **_aten(_attention(6), "_scaled_dot_product_efficient_attention", "_scaled_dot_product_cudnn_attention"),
     **_aten(_attention(8, length_axis=-3, window=11), "_flash_attention_forward"),
+    **_aten(_attention(9, length_axis=-3, window=13), "_efficient_attention_forward"),
+    **_aten(_attention(10), "_cudnn_attention_forward"),
     **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_flash_attention_backward"),
     **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_efficient_attention_backward"),
     **_aten(_attention(14, first=1, passes=2.5), "_scaled_dot_product_cudnn_attention_backward"),

@@ -67,6 +67,15 @@ def _call_times(profile: Profile) -> pl.DataFrame:
     return calls.with_columns(time_ns=time, is_tf32=is_tf32)
 
 
+def _types_under_autocast(profile: Profile) -> pl.DataFrame:
+    """Find the ops that call themselves again with their inputs cast. `cast` has the types of the arithmetic."""
+    spans, ops = profile.trace.spans, profile.ops
+    inner = spans.select("op", "parent").filter(ops["op_type"].is_in(list(COUNTERS))[spans["op"]])
+    pairs = inner.select(inner="op", op=spans["op"][inner["parent"]]).drop_nulls().unique().sort("inner")
+    pairs = pairs.filter(ops["op_type"][pairs["inner"]] == ops["op_type"][pairs["op"]])
+    return pairs.select("op", cast=ops["dtypes"][pairs["inner"]]).unique("op", keep="first")
+
+
 @once
 def _costs(profile: Profile) -> pl.DataFrame:
     """Count one call of each op, and the least time that each peak allows it. Times of mere launches tell nothing."""
@@ -77,6 +86,7 @@ def _costs(profile: Profile) -> pl.DataFrame:
     if ops.is_empty():
         return pl.DataFrame(schema=_COSTS)
     calls = _call_times(profile).with_columns(profile.spans["offset"]).filter(pl.col("time_ns") > 0)
+    ops = ops.join(_types_under_autocast(profile), "op", "left").with_columns(dtypes=pl.coalesce("cast", "dtypes"))
     ops = ops.join(calls.group_by("op").agg(pl.sum("time_ns"), pl.min("offset")), "op").sort("offset", "op")
     # Output shapes and strides are read from the file, one event for each op that needs them.
     is_costly = pl.col("time_ns").rank("ordinal", descending=True) <= _STRIDES_READ

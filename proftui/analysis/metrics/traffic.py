@@ -15,6 +15,9 @@ _ELEMENT_WISE = """add sub rsub mul div pow neg abs exp log sqrt rsqrt reciproca
     floor round softmax log_softmax native_dropout fused_dropout"""
 _ONNX_ELEMENT_WISE = """Add Sub Mul Div Pow Neg Abs Exp Log Sqrt Erf Tanh Sigmoid Relu LeakyRelu Gelu FastGelu BiasGelu
     QuickGelu HardSigmoid HardSwish Clip Where Softmax LogSoftmax Transpose"""
+_COMPARISON = "^aten::(eq|ne|lt|le|gt|ge|logical_not)$"
+_BINARY = "^aten::(add|r?sub|mul|div|pow|clamp_m..|m..imum|eq|ne|[lg][te]|bitwise_(and|or))_?$|backward"
+_TERNARY = "^aten::(where|masked_fill|addcmul|addcdiv|lerp|clamp)_?$"
 _RULES = {
     "broadcast": rf"^aten::_?({'|'.join(_ELEMENT_WISE.split())})(_|_backward(_data)?)?$"
     rf"|^({'|'.join(_ONNX_ELEMENT_WISE.split())})$",
@@ -50,14 +53,33 @@ def count_bytes(
         if rule == "product":
             return _of_product(op_type, tensors, flops, orjson.loads(output or "null")) if flops else None
         if rule == "broadcast":
-            widest = max(each.size for each in tensors if each.shape or each is first)
-            size = first.size if op_type.endswith("_") else widest
-            rank = max(len(each.shape) for each in tensors)
-            padded = ([1] * (rank - len(each.shape)) + each.shape for each in tensors)
-            return read + size * prod(map(max, zip(*padded, strict=True)))
+            if _has_out_argument(op_type, orjson.loads(shapes or "null")):
+                tensors = tensors[:-1]
+            return _of_element_wise(op_type, tensors)
         return {"like first": read + prod(first.shape) * first.size, "like all": 2 * read, "inputs": read}[rule or ""]
     except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError):  # shapes of another signature
         return None
+
+
+def _has_out_argument(op_type: str, shapes: list[Any]) -> bool:
+    """Tell whether the last argument is the `out=` tensor: it comes after all that the operator reads."""
+    if not op_type.startswith("aten::"):
+        return False
+    operands = 3 if re.search(_TERNARY, op_type) else 2 if re.search(_BINARY, op_type) else 1
+    return len(shapes) > operands and bool(shapes[-1])
+
+
+def _of_element_wise(op_type: str, inputs: list[_Tensor]) -> int:
+    first = inputs[0]
+    if op_type.endswith("_"):
+        size = first.size
+    elif re.search(_COMPARISON, op_type):
+        size = 1
+    else:
+        size = max(each.size for each in inputs if each.shape or each is first)
+    rank = max(len(each.shape) for each in inputs)
+    padded = ([1] * (rank - len(each.shape)) + each.shape for each in inputs)
+    return sum(each.elements * each.size for each in inputs) + size * prod(map(max, zip(*padded, strict=True)))
 
 
 def _tensors(shapes: list[Any], dtypes: list[str], strides: Any) -> list[_Tensor]:

@@ -3,10 +3,10 @@
 import polars as pl
 
 from proftui.analysis.core.gaps import all_gaps
-from proftui.analysis.core.intervals import union_length
 from proftui.analysis.query import Selection, cached
 from proftui.analysis.query.keys import Level, keys_of, mask_of
 from proftui.analysis.query.masks import apply_mask
+from proftui.parsers.model.intervals import union_length
 from proftui.parsers.model.polars_utils import END
 
 

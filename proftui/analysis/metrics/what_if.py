@@ -4,7 +4,6 @@ import polars as pl
 
 from proftui.analysis.core import Profile, once, total
 from proftui.analysis.core.collectives import host_collectives
-from proftui.analysis.core.intervals import Coverage, overlay
 from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.path.graph import Graph, graphs
@@ -14,6 +13,7 @@ from proftui.analysis.core.path.stretches import on_other_threads
 from proftui.analysis.query import Selection, cached
 from proftui.analysis.query.keys import OP_KEYS, SCOPE_KEYS, Level, keys_of
 from proftui.analysis.query.masks import apply_mask, gather_mask
+from proftui.parsers.model.intervals import Coverage, overlay
 from proftui.parsers.model.polars_utils import nulls
 
 MOST_UNEXPLAINED = 0.1

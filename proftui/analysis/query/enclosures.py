@@ -23,6 +23,9 @@ def inside(clause: Clause, spans: pl.DataFrame, profile: Profile) -> pl.Series:
     enclosures -= (named & (ops["kind"] == Kind.ANNOTATION.value))[spans["op"]].cast(pl.Int32)
     frames = frames.filter(named[frames["op"]])
     found = (enclosures > 0) | by_adoption
+    if profile.trace.metadata.has_crossing_ranges:
+        is_range = (named & (ops["kind"] == Kind.ANNOTATION.value))[spans["op"]]
+        found |= _within_frames(spans, spans.filter(is_range)) & ~is_range
     if frames.is_empty():
         return found
     in_frames = _within_frames(spans, frames)

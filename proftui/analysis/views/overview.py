@@ -7,7 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.core import Profile
-from proftui.analysis.core.path.causes import cause_names
+from proftui.analysis.core.path.causes import Cause, cause_names, is_cause
+from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.phases import FORWARD, PHASES
 from proftui.analysis.findings.review import reviewed_runs
 from proftui.analysis.metrics.path import selected_path
@@ -19,6 +20,7 @@ from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.run_words import describe_lengths, describe_stages, describe_start_up
 from proftui.formatting import capitalized, format_duration, format_percent, pluralize
 from proftui.parsers.model import Kind
+from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.names import EARLY_WORK, ROLE_PATTERNS, Role
 
 IDLE = "idle"
@@ -87,12 +89,15 @@ def overview_of(selection: Selection) -> Overview:
         rankings[0] = top("Kernels", KERNEL.build(selection), "_label", "total_us")
     split = _split(selection, rankings[profile.has_work])
     rankings = [ranking.per_run(len(selection.runs)) for ranking in rankings]
-    is_doubtful = split is not None and any(part.name == UNEXPLAINED and part.percent > 50 for part in split.parts)
-    doubt = "; mostly unexplained waiting" if is_doubtful else ""
-    stages = [(stage, text + doubt) for stage, text in describe_stages(runs)]
+    stages = describe_stages(runs, _unexplained_by_run(profile)) if has_values(runs["stage"]) else ()
     remarks = [*stages, *_describe_phases(selection), *describe_start_up(profile)]
     words = describe_lengths(runs, profile.trace.metadata.runs_from == "inferred")
     return Overview(split, runs["wall_ns"].to_list(), words, remarks, rankings)
+
+
+def _unexplained_by_run(profile: Profile) -> pl.DataFrame:
+    unexplained = critical_path(profile).filter(is_cause(Cause.UNEXPLAINED))
+    return unexplained.group_by("run").agg(lacking_ns=pl.sum("dur_ns"))
 
 
 def _describe_phases(selection: Selection) -> Iterator[tuple[str, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from proftui.analysis.core import Profile, percent, us
+from proftui.analysis.core import Profile, percent, total, us
 from proftui.analysis.metrics.events import Events, span_events
 from proftui.analysis.metrics.providers import has_fallback, nodes_by_provider
 from proftui.analysis.query import Clause, Request, Selection, equals
@@ -19,7 +19,7 @@ def _providers(selection: Selection) -> pl.DataFrame:
     profile, is_memcpy = selection.profile, pl.col("is_memcpy")
     nodes = nodes_by_provider(selection)
     table = nodes.group_by("provider").agg(
-        pl.len().alias("nodes"),
+        pl.sum("is_node").alias("nodes"),
         pl.col("count", "self_ns", "device_ns").sum(),
         memcpy_nodes=is_memcpy.sum(),
         memcpy_ns=pl.col("self_ns").filter(is_memcpy).sum(),
@@ -30,7 +30,7 @@ def _providers(selection: Selection) -> pl.DataFrame:
     return table.sort("self_ns", "provider", descending=[True, False]).select(
         "provider",
         "nodes",
-        percent("nodes", len(in_scope)).alias("node_percent"),
+        percent("nodes", total(in_scope["is_node"])).alias("node_percent"),
         "count",
         us("self_ns").alias("self_us"),
         percent("device_ns" if selection.measure == "device" else "self_ns", selection.host_total_ns),

@@ -8,7 +8,7 @@ from proftui.analysis.core import Profile, number, total
 from proftui.analysis.core.runs import EMPTY, WARM_UP
 from proftui.formatting import format_duration, pluralize
 
-_APART = 1.1
+_NOTABLE = 0.1
 
 
 def _usual(runs: pl.DataFrame) -> pl.DataFrame:
@@ -37,22 +37,24 @@ def describe_lengths(runs: pl.DataFrame, are_inferred: bool) -> str:
     return "; ".join(words)
 
 
-def describe_stages(runs: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    runs = runs.with_columns(period=pl.col("start_ns").diff().shift(-1).over("process"))
-    for stage in ("prefill", "mixed", "decode"):
-        if (own := _usual(runs).filter(stage=stage)).is_empty():
+def describe_stages(runs: pl.DataFrame, unexplained: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    """Describe a server's steps. `unexplained` has each run's time, as `lacking_ns`, whose work is not in the trace."""
+    runs = _usual(runs).join(unexplained, "run", "left").with_columns(pl.col("lacking_ns").fill_null(0))
+    for stage in ("prefill", "mixed", "decode", "draft"):
+        if (own := runs.filter(stage=stage)).is_empty():
             continue
         words = f"{pluralize(len(own), 'step')}, {format_duration(number(own['wall_ns'].median()))}"
         if len(own) > 1:
             words += " each"
         if tokens := total(own["tokens"]):
-            each = format_duration(total(own["wall_ns"].filter(own["tokens"].is_not_null())) / tokens)
+            counted = own.drop_nulls("tokens")
+            each = format_duration(total(counted["wall_ns"] - counted["lacking_ns"]) / tokens)
             low, high = number(own["batch_size"].min()), number(own["batch_size"].max())
             words += f"; {each} a token, at batch size {low}"
             if low != high:
                 words += f" to {high}"
-        if stage == "decode" and (period := number(own["period"].median())) > _APART * number(own["wall_ns"].median()):
-            words += f"; one starts every {format_duration(period)}"
+            if total(counted["lacking_ns"]) > _NOTABLE * total(counted["wall_ns"]):
+                words += ", without the unexplained waiting"
         yield stage.capitalize(), words
 
 

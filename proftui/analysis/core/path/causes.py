@@ -8,19 +8,20 @@ import polars as pl
 
 from proftui.analysis.core.cache import once
 from proftui.analysis.core.calls import optimizer_steps
-from proftui.analysis.core.intervals import Coverage, cut, piece_at
 from proftui.analysis.core.path import purposes, stretches
 from proftui.analysis.core.path.lanes import Lane
 from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part, parts_of_kernels
 from proftui.analysis.core.profile import Profile
+from proftui.parsers.model.intervals import Coverage, cut, piece_at
 from proftui.parsers.model.polars_utils import END
-from proftui.parsers.names import Role
+from proftui.parsers.names import Role, short_provider
 
 
 class Cause(IntEnum):
     KERNELS = 0
     COMMUNICATION = auto()
     COPIES = auto()
+    ACCELERATOR = auto()
     OPERATORS = auto()
     OUTSIDE_OPERATORS = auto()
     RECOMPUTATION = auto()
@@ -35,6 +36,7 @@ class Cause(IntEnum):
     GRAPH_CAPTURE = auto()
     FIRST_CALLS = auto()
     ALLOCATING = auto()
+    PROFILER = auto()
     OTHER_THREADS = auto()
     WAITING_FOR_RESULTS = auto()
     DELAYS = auto()
@@ -59,6 +61,7 @@ _WITH_WORK = (*ON_HOST, Part.KERNEL, Part.COPY)
 _WHILE_IDLE = (Part.UNTRACED,)
 
 RULES = (
+    Rule(Cause.PROFILER, stretches.of_role(Role.PROFILER), (Part.HOST,), on_any_thread=True),
     Rule(Cause.COMPILING, stretches.of_role(Role.COMPILING), _WITH_WORK),
     Rule(Cause.GRAPH_CAPTURE, stretches.graph_captures),
     Rule(Cause.DATA_LOADING, stretches.of_role(Role.DATA_LOADING)),
@@ -68,6 +71,7 @@ RULES = (
     Rule(Cause.ALGORITHM_SEARCH, purposes.algorithm_searches, _WITH_WORK),
     Rule(Cause.ALLOCATING, stretches.recurring_allocations),
     Rule(Cause.FIRST_CALLS, stretches.slow_first_calls),
+    Rule(Cause.ACCELERATOR, stretches.offloaded_nodes),
     Rule(Cause.COMMUNICATION, stretches.collectives_on_the_cpu),
     Rule(Cause.COMMUNICATION, stretches.collectives_on_the_cpu, _WHILE_IDLE, on_any_thread=True),
     Rule(Cause.UNEXPLAINED, stretches.waits_for_nothing_recorded),
@@ -102,6 +106,8 @@ def cause_names(profile: Profile) -> pl.Series:
     names = {cause: cause.name.lower().replace("_", " ") for cause in Cause}
     names[Cause.OPERATORS] = f"host {operators}" if profile.has_work else operators
     names[Cause.OUTSIDE_OPERATORS] = f"outside {operators}"
+    providers = profile.ops["provider"].filter(profile.ops["is_offloaded"]).unique().sort()
+    names[Cause.ACCELERATOR] = f"{' and '.join(map(short_provider, providers))} {operators}"
     return pl.Series("cause", list(names.values()))
 
 

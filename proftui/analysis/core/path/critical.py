@@ -3,13 +3,13 @@
 import polars as pl
 
 from proftui.analysis.core.cache import once
-from proftui.analysis.core.intervals import cut, piece_at
 from proftui.analysis.core.path.causes import with_causes
 from proftui.analysis.core.path.graph import graphs
 from proftui.analysis.core.path.lanes import Lane
 from proftui.analysis.core.path.walk import walk
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Columns
+from proftui.parsers.model.intervals import cut, piece_at
 from proftui.parsers.model.polars_utils import rows_where
 
 PIECES: Columns = {

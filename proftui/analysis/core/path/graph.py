@@ -7,9 +7,11 @@ import polars as pl
 from proftui.analysis.core.cache import once
 from proftui.analysis.core.numbers import total
 from proftui.analysis.core.path.lanes import Lane, find_lanes
+from proftui.analysis.core.path.polling import blocking_nodes, polling, spinning
 from proftui.analysis.core.path.streams import Streams
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END, nulls
 from proftui.parsers.names import SYNC_ROLES, Role
 
@@ -54,6 +56,15 @@ def on_the_paths_threads(profile: Profile, events: pl.DataFrame) -> pl.DataFrame
     """Keep the events of the threads that some lane follows."""
     threads = pl.concat(graph.lane.threads for graph in graphs(profile))
     return events.filter(pl.col("thread").is_in(threads.implode()))
+
+
+@once
+def busy_by_device(profile: Profile) -> list[dict[int, Coverage]]:
+    """For each lane, tell when each device that its process uses is at work."""
+    by_device = profile.work.select("device", "start_ns", "dur_ns").partition_by("device")
+    busy = {own["device"][0]: Coverage(own) for own in by_device}
+    used = (graph.streams.queues["device"].unique().sort() for graph in graphs(profile))
+    return [{device: busy[device] for device in devices} for devices in used]
 
 
 def bound_waits(profile: Profile) -> pl.DataFrame:
@@ -182,10 +193,12 @@ def _waits(profile: Profile, lane: Lane, streams: Streams) -> tuple[pl.DataFrame
 
     # These return after the last work that ended meanwhile.
     blocked = [untold.filter(role == Role.EVENT_SYNC), _on_a_full_queue(work, launches).join(copies, "span", "anti")]
+    if len(work):
+        blocked += [polling(profile, lane), spinning(profile, lane, work["end_ns"]), blocking_nodes(profile, lane)]
     during = streams.on_each(pl.concat(each.select("span", "start_ns", "end_ns") for each in blocked))
     after = streams.last(during["queue"], during["start_ns"], during["end_ns"])
     during = during.with_columns(after=after, time=work["end_ns"][after]).filter(pl.col("time") > start)
-    parts.append(during.sort("time", "after").unique("span", keep="last"))
+    parts.append(during.sort("time", "after").unique(["span", "start_ns"], keep="last"))
     if profile.trace.metadata.records_no_waits:
         parts.append(_ends_of_runs(lane, streams))
 

@@ -4,12 +4,12 @@ import polars as pl
 
 from proftui.analysis.core.cache import once
 from proftui.analysis.core.calls import STRETCH, backward_nodes, calls_of, is_training, optimizer_steps, outer_calls
-from proftui.analysis.core.intervals import Coverage, piece_at
 from proftui.analysis.core.path.graph import on_the_paths_threads
 from proftui.analysis.core.path.stretches import nothing
 from proftui.analysis.core.phases import PHASES, RECOMPUTE, phases
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
+from proftui.parsers.model.intervals import Coverage, piece_at
 from proftui.parsers.model.polars_utils import END, has_values, is_outermost, rows_where
 from proftui.parsers.names import DATA_PARALLEL_RANGE, ENGINE_PREFIX, Role, operators
 

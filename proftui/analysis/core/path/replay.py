@@ -10,9 +10,9 @@ from itertools import islice
 
 import polars as pl
 
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.graph import Graph
 from proftui.parsers.io.cancellation import checkpoint
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END
 
 _HANDOVER_NS = 1000  # what a stream takes from one piece of work to the next, where something else held it up

@@ -92,6 +92,13 @@ def _far_slower_than_later(profile: Profile, calls: pl.DataFrame) -> pl.DataFram
     return judged.filter((pl.col("start_ns") == pl.col("first_ns")) | pl.col("allocates"), is_slower)[calls.columns]
 
 
+def offloaded_nodes(profile: Profile) -> pl.DataFrame:
+    """Find the nodes that run on their provider's own device, if its work was not recorded."""
+    spans = profile.trace.spans
+    is_offloaded = profile.ops["is_offloaded"]
+    return spans.filter(is_offloaded[spans["op"]]) if is_offloaded.any() and not profile.has_work else nothing(profile)
+
+
 def collectives_on_the_cpu(profile: Profile) -> pl.DataFrame:
     """Find the collectives that the CPU runs, as gloo does, and the calls that start them."""
     if host_collectives(profile).is_empty():

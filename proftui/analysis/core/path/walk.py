@@ -4,11 +4,11 @@ from bisect import bisect_right
 
 import polars as pl
 
-from proftui.analysis.core.intervals import overlay
 from proftui.analysis.core.path.graph import Graph
 from proftui.analysis.core.path.parts import Part, parts_of_kernels
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
+from proftui.parsers.model.intervals import overlay
 from proftui.parsers.model.polars_utils import END, conform
 from proftui.parsers.names import WAITING_ROLES
 from proftui.parsers.names.frames import BUILT_IN_FRAME

@@ -16,7 +16,7 @@ def coverage(sides: Sides, request: Request) -> pl.DataFrame | None:
     if not sides.base.profile or not sides.new.profile:
         return None
     selections = map(Selection, (sides.base.profile, sides.new.profile), sides.requests(request))
-    before, after = (nodes_by_provider(side.scope).filter(~pl.col("is_memcpy")) for side in selections)
+    before, after = (nodes_by_provider(side.scope).filter("is_node", ~pl.col("is_memcpy")) for side in selections)
     provider = pl.col("provider")
     is_fused = pl.col("name").str.starts_with(provider + "_") | provider.str.contains(COMPILING_PROVIDERS)
     fused = after.filter(is_fused, ~provider.is_in(before["provider"].drop_nulls().unique().implode()))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from proftui.analysis.core import Options, Profile, number, open_profile, total
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.path.parts import Part, is_part
@@ -24,6 +23,7 @@ from proftui.analysis.views.devices import GPU
 from proftui.errors import InputError
 from proftui.parsers.io.source import version_of
 from proftui.parsers.model import Kind, TraceMetadata
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END
 from proftui.parsers.names import ANY_STEP, ROLE_PATTERNS, Role
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import polars as pl
 
 from proftui.analysis.core.collectives import collectives
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.datasets.job.pairing import clock_offsets
 from proftui.analysis.datasets.job.rank_summary import RankFile, wall_clock_ns
 from proftui.analysis.metrics.collectives import computing
 from proftui.analysis.metrics.tracks import RankLanes
 from proftui.errors import InputError
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END
 
 COMPUTE, WAITING, COMMUNICATION = "compute", "waiting", "communication"

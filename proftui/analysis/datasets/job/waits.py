@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from proftui.analysis.core.intervals import union_length
 from proftui.analysis.datasets.job.pairing import paired
 from proftui.analysis.datasets.job.rank_summary import RankSummary
+from proftui.parsers.model.intervals import union_length
 
 _AMONG_THE_LAST = 0.4
 

@@ -21,6 +21,7 @@ from proftui.analysis.findings.checks import (
 )
 
 CHECKS = (
+    recording.ProfilerStalls,
     # Work that should be done once
     setting_up.Compiling,
     setting_up.GraphCapture,
@@ -51,6 +52,7 @@ CHECKS = (
     session.Partitions,
     # Moving data
     providers.CpuFallback,
+    providers.CopiesThatWait,
     providers.ProviderCopies,
     communication.SlowCollectives,
     communication.SmallCollectives,
@@ -73,6 +75,7 @@ CHECKS = (
     # What the recording cannot show
     recording.MissingLaunches,
     recording.MissingKernels,
+    recording.MissingDevice,
     recording.BlockedOnUnknown,
     recording.OtherThreads,
     recording.WaitingForResults,
@@ -81,6 +84,8 @@ CHECKS = (
     recording.ReplayedGraphs,
     recording.StrayKernels,
     # Time outside operators
+    idle.BetweenSteps,
+    untraced.BeforeTheFirstNode,
     untraced.RunsWithoutNodes,
     untraced.WaitingForUnrecordedKernels,
     untraced.ExecutorOverhead,
@@ -96,6 +101,7 @@ CHECKS = (
     blocking.BlockingCalls,
     idle.LaunchOverhead,
     idle.ShortKernels,
+    idle.DevicesInTurn,
     kernels.MisalignedProducts,
     kernels.UnfusedElementWise,
     kernels.FarBelowThePeak,

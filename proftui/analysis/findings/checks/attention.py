@@ -3,7 +3,6 @@
 import polars as pl
 
 from proftui.analysis.core.calls import calls_of, with_backward
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check, Proof, Words, has_times, shows_cost
 from proftui.analysis.findings.phrases import costliest_ops, costliest_types, nodes_proof
 from proftui.analysis.findings.pricing import Saving, price
@@ -11,6 +10,7 @@ from proftui.analysis.findings.review import Blame
 from proftui.analysis.query import equals, search
 from proftui.formatting import join_words
 from proftui.parsers.model import Framework
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.names import operators
 
 _LONG_SEQUENCE = 32

@@ -1,6 +1,5 @@
 """Findings about moving data: between the host and a device, and between layouts."""
 
-
 import polars as pl
 
 from proftui.analysis.core import total

@@ -5,7 +5,8 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import number, total
-from proftui.analysis.core.path.parts import Part, is_part
+from proftui.analysis.core.path.graph import busy_by_device
+from proftui.analysis.core.path.parts import ON_HOST, Part, is_part
 from proftui.analysis.findings.check import (
     LARGE,
     OTHERWISE,
@@ -17,13 +18,14 @@ from proftui.analysis.findings.check import (
     has_kernels,
     has_times,
 )
-from proftui.analysis.findings.phrases import stacks_remark
+from proftui.analysis.findings.phrases import largest_item, stacks_remark
 from proftui.analysis.findings.pricing import Saving
 from proftui.analysis.findings.review import Blame
 from proftui.analysis.metrics.path import names_of
 from proftui.analysis.query import compare, equals
-from proftui.formatting import format_duration, format_percent
+from proftui.formatting import format_duration, format_percent, join_words
 from proftui.parsers.model import Framework
+from proftui.parsers.model.intervals import Coverage, joined
 from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.names import Role
 
@@ -64,6 +66,68 @@ class SlowHostOperator(_OfAnIdleDevice):
         )
 
 
+class BetweenSteps(_OfAnIdleDevice):
+    id = "between-steps"
+    threshold = LARGE
+
+    def blame(self) -> Blame | None:
+        runs = self.profile.runs.drop_nulls("marked_ns")
+        if runs.is_empty():
+            return None
+        marked = pl.col("marked_ns")
+        between = Coverage(runs.select(start_ns=pl.col("start_ns") + marked, dur_ns=pl.col("dur_ns") - marked))
+        return self.review.blame(host=between.holds(self.review.host["start_ns"]))
+
+    def describe(self, blame: Blame) -> Words:
+        review = self.review
+        return Words(
+            f"The server spends {review.share(blame.time_ns)} between forward passes{review.while_gpu_waits(blame)}.",
+            f"Sampling, scheduling and handling results take {review.each_run(blame.time_ns)} on the CPU."
+            f"{stacks_remark(self.profile)}",
+            "Let the scheduler prepare a step while the last one runs: --async-scheduling in vLLM, and no "
+            "--disable-overlap-schedule in SGLang. If it does so already, give the server more CPU cores.",
+            Proof("critical", focus=largest_item(self.profile, blame.host)),
+        )
+
+
+class DevicesInTurn(_OfAnIdleDevice):
+    id = "idle-devices"
+    threshold = 0.25
+    speed_up = None
+
+    @cached_property
+    def _idle(self) -> pl.DataFrame:
+        """Sum each `device`'s `idle_ns` while another works and the CPU waits, and the `whole_ns` of its runs."""
+        rows = []
+        for own in self.review.path.select("lane", "part", "start_ns", "dur_ns").partition_by("lane"):
+            devices = busy_by_device(self.profile)[own["lane"][0]]
+            if len(devices) < 2:
+                continue
+            any_busy = Coverage(pl.concat(busy.intervals for busy in devices.values()))
+            stretches = joined(own.filter(~is_part(*ON_HOST)))
+            for device, busy in devices.items():
+                rows.append((device, total(any_busy.within(stretches) - busy.within(stretches)), total(own["dur_ns"])))
+        return pl.DataFrame(rows, {"device": pl.Int64, "idle_ns": pl.Int64, "whole_ns": pl.Int64}, orient="row")
+
+    def blame(self) -> Blame | None:
+        if self.profile.work["device"].n_unique() < 2 or self._idle.is_empty():
+            return None
+        share = total(self._idle["idle_ns"]) / max(total(self._idle["whole_ns"]), 1)
+        return self.review.blame_no_events(share * self.review.whole_ns)
+
+    def describe(self, blame: Blame) -> Words:
+        gpu = self.review.gpu
+        sums = self._idle.group_by("device").sum().sort("idle_ns", "device", descending=[True, False])
+        each = [f"{gpu} {device} for {format_percent(idle, whole)}" for device, idle, whole in sums.rows()]
+        return Words(
+            f"The {gpu}s take turns: on average one idles for {self.review.share(blame.time_ns)} while another works.",
+            f"They idle so: {join_words(each)}.",
+            "If the model is split by layers, feed it several micro-batches at once, or split each layer with tensor "
+            "parallelism, which needs a fast link. If it fits on one device, run a copy on each.",
+            Proof("gpu"),
+        )
+
+
 class LaunchOverhead(_OfAnIdleDevice):
     id = "launch-overhead"
     threshold = LARGE
@@ -94,9 +158,10 @@ class LaunchOverhead(_OfAnIdleDevice):
         name, spent_ns = items.select("name", "dur_ns").row(-1)
         between_ns = total(items.filter(is_part(Part.UNTRACED))["dur_ns"])
         largest = "the code between operators" if between_ns >= spent_ns else name
+        subject = f"On average a {review.gpu}" if work["device"].n_unique() > 1 else f"The {review.gpu}"
         share = format_percent(max(between_ns, spent_ns), blame.time_ns)
         return Words(
-            f"The {review.gpu} idles for {review.share(self._idle_ns)}, waiting for the CPU to launch work.",
+            f"{subject} idles for {review.share(self._idle_ns)}, waiting for the CPU to launch work.",
             f"{evidence}. The largest part is {largest}, with {share}.{stacks_remark(self.profile)}",
             advice,
             Proof("critical", measure="total", focus=name),

@@ -10,7 +10,6 @@ import polars as pl
 
 from proftui.analysis.core import number, total
 from proftui.analysis.core.calls import calls_of, optimizer_steps, outer_calls, with_backward
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.shapes import Shape, tensor_shapes
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check, Proof, Words, has_times, shows_cost
 from proftui.analysis.findings.pricing import Saving, price
@@ -18,6 +17,7 @@ from proftui.analysis.findings.review import Blame
 from proftui.analysis.query import equals, search
 from proftui.formatting import brief_shapes, format_duration
 from proftui.parsers.model import Framework
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END, has_values
 from proftui.parsers.names import operators
 

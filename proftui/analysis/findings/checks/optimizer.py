@@ -6,12 +6,12 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core.calls import STRETCH, calls_of, optimizer_steps, outer_calls
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.causes import Cause
 from proftui.analysis.core.shapes import Shape, tensor_shapes
 from proftui.analysis.findings.check import LARGE, Check, Proof, Words, has_times, shows_cost
 from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.query import equals
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.names import Role, operators
 
 _FEW_ROWS = 0.1  # of an embedding table

@@ -7,7 +7,6 @@ import polars as pl
 
 from proftui.analysis.core import total
 from proftui.analysis.core.calls import STRETCH, calls_of, is_training, outer_calls
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path import purposes
 from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.findings.check import LARGE, SLIGHT, Check, Proof, Words, has_all_records, has_times, shows_cost
@@ -16,6 +15,7 @@ from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.findings.waits import blocking_calls, explain_waits
 from proftui.analysis.query import equals, search
 from proftui.formatting import format_duration, join_words
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END, is_outermost
 from proftui.parsers.names import IN_PROCESS_LOADING, ROLE_PATTERNS, Role, operators
 

@@ -9,7 +9,7 @@ from proftui.analysis.core import number, total
 from proftui.analysis.core.path import stretches
 from proftui.analysis.core.path.causes import Cause
 from proftui.analysis.core.path.parts import Part, is_part
-from proftui.analysis.findings.check import LARGE, Check, Proof, Words, has_all_records, has_kernels, has_times
+from proftui.analysis.findings.check import LARGE, NOTABLE, Check, Proof, Words, has_all_records, has_kernels, has_times
 from proftui.analysis.findings.phrases import largest_item
 from proftui.analysis.findings.review import Blame
 from proftui.analysis.query import equals
@@ -25,6 +25,44 @@ class _Remark(Check):
     threshold = LARGE
     speed_up = None
     is_context = True
+
+
+class ProfilerStalls(_Remark):
+    id = "profiler-stalls"
+    needs = (has_times,)
+    threshold = NOTABLE
+
+    def blame(self) -> Blame | None:
+        return self.review.blame_cause(Cause.PROFILER)
+
+    def describe(self, blame: Blame) -> Words:
+        return Words(
+            f"The profiler itself holds up the CPU for {self.review.share(blame.time_ns)}.",
+            f"CUPTI allocates or flushes its buffers for {format_duration(blame.time_ns)}. No fix wins that time.",
+            None,
+            Proof("critical", focus=largest_item(self.profile, blame.host)),
+        )
+
+
+class MissingDevice(_Remark):
+    id = "missing-device"
+    needs = (lambda profile: profile.hides_gpu_work,)
+
+    def blame(self) -> Blame:
+        return self.review.blame_no_events(self.review.whole_ns)
+
+    def describe(self, blame: Blame) -> Words:
+        trace = self.profile.trace
+        if any(warning.is_cut_short for warning in trace.warnings):
+            advice = "The file is cut short, and launches and kernels come last in it. Copy or record it again."
+        else:
+            advice = f"To see them, {trace.metadata.advice.get('work', 'record the kernels too')}."
+        return Words(
+            "The program uses a GPU, but this trace has none of its kernels.",
+            "An operator's time is then that of its launches, and of any wait for the GPU.",
+            advice,
+            Proof("type"),
+        )
 
 
 class MissingLaunches(_Remark):
@@ -208,7 +246,8 @@ class ReplayedGraphs(_WorkWithoutOperator):
             f"{pluralize(self._work['launch'].n_unique(), 'replay')} ran {pluralize(len(self._work), 'kernel')}.",
             {
                 Framework.PYTORCH: "Profile the program while it captures its graphs, with shapes and stacks, and "
-                "give that trace as --capture."
+                "give that trace as --capture.",
+                Framework.JAX: "To see them, record with XLA_FLAGS=--xla_gpu_enable_command_buffer= set.",
             },
             Proof("kernel", [equals("t", *self._owners)]),
         )

@@ -8,7 +8,6 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import number, total
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path import stretches
 from proftui.analysis.core.path.causes import Cause
 from proftui.analysis.core.runs import EMPTY, LIKE
@@ -19,6 +18,7 @@ from proftui.analysis.findings.review import Blame
 from proftui.analysis.query import equals, search
 from proftui.formatting import brief_shapes, format_duration, join_words, pluralize
 from proftui.parsers.model import Framework
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import has_values, is_outermost
 from proftui.parsers.names import Role, operators
 

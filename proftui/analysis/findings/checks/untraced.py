@@ -6,9 +6,9 @@ from functools import cached_property
 import polars as pl
 
 from proftui.analysis.core import Profile, total
-from proftui.analysis.core.intervals import Coverage
 from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.core.path.graph import on_the_paths_threads
+from proftui.analysis.core.path.parts import Part, is_part
 from proftui.analysis.findings.check import (
     LARGE,
     OTHERWISE,
@@ -26,6 +26,7 @@ from proftui.analysis.metrics.path import names_of
 from proftui.analysis.query import equals
 from proftui.formatting import format_percent, join_words
 from proftui.parsers.model import Framework, Kind
+from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END, has_values, is_outermost
 from proftui.parsers.names import ANY_STEP, Role
 from proftui.parsers.names.frames import BUILT_IN_FRAME
@@ -62,6 +63,29 @@ class _OutsideNodes(Check):
             f"{review.share(blame.time_ns)} is spent outside any node.",
             f"That is {review.each_run(blame.time_ns)}. {cause}",
             advice,
+            Proof("critical", focus=largest_item(self.profile, blame.host)),
+        )
+
+
+class BeforeTheFirstNode(Check):
+    id = "input-copies"
+    needs = (has_times, _has_only_nodes, lambda profile: not shows_cost(profile))
+    threshold = LARGE
+    speed_up = 2
+
+    def blame(self) -> Blame:
+        host = self.review.host
+        first_node = pl.col("start_ns").filter(is_part(Part.HOST)).min().over("run")
+        is_before = host.select(_IS_OUTSIDE & pl.col("run").is_not_null() & (pl.col("start_ns") < first_node))
+        return self.review.blame(host=is_before.to_series().fill_null(False))
+
+    def describe(self, blame: Blame) -> Words:
+        review = self.review
+        return Words(
+            f"Getting the inputs to the device takes {review.share(blame.time_ns)}.",
+            f"That is {review.each_run(blame.time_ns)} before the first node, when nothing has been launched yet.",
+            "Keep the inputs on the device with IOBinding, or send fewer bytes: uint8 images, for one, with the "
+            "conversion inside the model.",
             Proof("critical", focus=largest_item(self.profile, blame.host)),
         )
 
@@ -189,7 +213,7 @@ def _describe_places(places: dict[str, int], whole_ns: float) -> tuple[str, str]
 
 class OverheadBetweenOperators(Check):
     id = "python-overhead"
-    needs = (has_times, lambda profile: not profile.has_work)
+    needs = (has_times, lambda profile: not profile.has_work and not profile.hides_gpu_work)
     threshold = 0.25
     speed_up = 2
 
