@@ -37,6 +37,12 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/installed
 
+# The tests of `record` run real scripts, in an environment apart from proftui's, as a user's is.
+.venv-record/installed: tests/record/requirements.txt
+	$(PYTHON) -m venv .venv-record
+	.venv-record/bin/pip install --quiet -r $<
+	touch $@
+
 # The profilers that record the benchmark's inputs stay out of the project's own environment.
 .venv-bench/installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench

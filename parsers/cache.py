@@ -24,7 +24,7 @@ from proftui import parsers
 from proftui.parsers.io import resources
 from proftui.parsers.io.source import Source
 from proftui.parsers.io.warnings import ParseWarning
-from proftui.parsers.model import TABLES, Device, Trace, TraceMetadata
+from proftui.parsers.model import TABLES, Device, Recorded, Trace, TraceMetadata
 
 _PREFIX = struct.Struct("<II")
 _DEFAULT_LIMIT_MB = 4096
@@ -55,6 +55,8 @@ def fetch(source: Source) -> Trace | None:
         with suppress(OSError):
             path.touch()  # eviction goes by the time of last use
         metadata = header["metadata"] | {"devices": tuple(Device(**device) for device in header["metadata"]["devices"])}
+        if recorded := metadata["recorded"]:
+            metadata["recorded"] = Recorded(**recorded | {"unprofiled_ns": tuple(recorded["unprofiled_ns"])})
         warnings = tuple(ParseWarning(**warning) for warning in header["warnings"])
         return Trace(source, TraceMetadata(**metadata), warnings, **tables)
     return None

@@ -8,6 +8,7 @@ PLAIN, DIM, BOLD = Style(), Style(dim=True), Style(bold=True)
 ACCENT, KEY = Style(color="cyan"), Style(color="cyan", bold=True)
 CURSOR, CHOSEN = Style(reverse=True), Style(color="cyan", reverse=True, bold=True)
 SELECTED = Style(reverse=True, bold=True, underline=True)
+FRAME = Style(color="bright_black")
 GOOD, BAD = Style(color="green"), Style(color="red")
 BADGE = Style(color="black", bgcolor="yellow", bold=True)
 

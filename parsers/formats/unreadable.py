@@ -45,10 +45,8 @@ _DATABASE = (
     "this SQLite database is not a Nsight Systems export, rocpd or .rpd; "
     "make one with `nsys export --type sqlite` or `rocprofv3 --kernel-trace --output-format rocpd`"
 )
-_ONNX = (
-    "this is an ONNX model, not a profile; "
-    "run it with SessionOptions.enable_profiling = True and open the JSON file that end_profiling() names"
-)
+_ONNX = "this is an ONNX model, not a profile; to profile it, run `proftui record FILE`"
+_SCRIPT = "this is a Python script, not a trace; to profile it, run `proftui record -- python FILE`"
 _WORKBOOK = "this is a spreadsheet; save its sheet as CSV, or open the file that the profiler wrote"
 _CHECKPOINT = "this is a PyTorch checkpoint, not a trace; record with torch.profiler and export_chrome_trace()"
 _ZIP = "this is a zip archive; run `unzip FILE` and open the trace or the folder"
@@ -102,6 +100,8 @@ def _reason(probe: Probe) -> str | None:
     for start, reason in _BY_START:
         if re.match(start, head, re.DOTALL):
             return reason
+    if source.name.endswith(".py"):
+        return _SCRIPT
     if not _CONTROL.search(head[:4096]):  # an empty file or an LFS pointer is not what its suffix says
         is_ncu = any(header.has("processid", "kernelname", "context") for header in probe.headers)
         return _NCU if is_ncu else _KEY_AVERAGES if _AVERAGES_HEADER.search(head) else None

@@ -24,6 +24,22 @@ class Device:
 
 
 @dataclass(frozen=True)
+class Recorded:
+    """What `proftui record` adds to a profiler's file."""
+
+    unprofiled_ns: tuple[int, ...] = ()
+    """The lengths of some other runs, with no profiler."""
+    skipped_runs: int = 0
+    steps: int | None = None
+    """How many of the marked steps count. The script may have ended in the next one."""
+    last_step_is_cut: bool = False
+    begins_with_prefill: bool = False
+    uses_gpu: bool = False
+    root: str | None = None
+    """The folder that the paths of the user's source files start from."""
+
+
+@dataclass(frozen=True)
 class TraceMetadata:
     profiler: str
     devices: tuple[Device, ...] = ()
@@ -66,6 +82,7 @@ class TraceMetadata:
     """Whether the runs are the profiler's own, those of a name that the user gave, or were found."""
     start_up_ns: Mapping[str, int] = field(default_factory=dict)
     """The parts of the start-up, one after another, by what to call them. They are in no table."""
+    recorded: Recorded | None = None
     advice: Mapping[str, str] = field(default_factory=dict)
     """How this profiler would record what the trace lacks, by `work`, `runs`, `memory`, `shapes` or `times`."""
 

@@ -43,6 +43,7 @@ RAW_OPS: Columns = {
     "dtypes": pl.String,  # of the inputs, joined by ", "
     "scalars": pl.String,  # the arguments that are no tensors, where counting FLOPs needs them
     "only_launches": pl.Boolean,  # a node that returns before its work is done
+    "is_users_line": pl.Boolean,  # a frame that the file says is one line of the user's own code
     "written_as_operator": pl.Boolean,  # an annotation that an older profiler did not tell from an operator
 }
 OPS: Columns = {

@@ -11,6 +11,10 @@ TORCH_ANNOTATIONS = (STEP_PREFIX, ANY_STEP, "Optimizer.", "enumerate(DataLoader)
 """How PyTorch's own annotations begin. Its older versions wrote them as operators."""
 DATA_PARALLEL_RANGE = r"^(FSDP::|FullyShardedDataParallel|DistributedDataParallel)"
 MODULE_PREFIX = "nn.Module: "
+RECORDED_LINE = "proftui line: "
+RECORDED_CALL = "proftui call: "
+LINES_STEP = "proftui: the step with source lines"
+"""How `proftui record` names its ranges: for a line of the user's, a library's function, and the step that has them."""
 ENGINE_PREFIX = "autograd::engine::evaluate_function: "
 SERVER_STEPS = (
     # vLLM: the requests and tokens that are being prefilled, and those that are being decoded

@@ -1,6 +1,8 @@
 """The names of Python frames, and whose code they are."""
 
+import re
 import sys
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,6 +13,9 @@ WAITING_FRAME = (
     r"|^<built-in (method|function) (acquire|sleep|e?poll|select|recv\w*|accept|read|get|wait\w*)\b"
 )
 """Python functions in which a thread blocks."""
+
+SOURCE = r"^(?P<file>.+?):(?P<line>\d{1,9}) in (?P<function>.+)$"
+"""How proftui writes a place in the user's code."""
 
 _FRAME = r"^(?<file>.+\.py)\((?<line>\d+)\): (?<function>.+)$"
 # PyTorch writes a file's path from the entry of sys.path that holds it, so a library is known only by its name.
@@ -24,12 +29,28 @@ _LIBRARIES = """
 """
 
 
-def users_source(names: pl.Series) -> pl.Series:
-    """Write "train.py:41 in collate" for each frame of the user's own code, and null for any other name."""
+def users_source(names: pl.Series, is_known: pl.Series) -> pl.Series:
+    """Write "train.py:41 in collate" for each frame of the user's own code, and null for any other name.
+
+    `is_known` marks the frames that the file itself says are the user's.
+    """
     frames = names.str.extract_groups(_FRAME).struct.unnest()
     file = pl.col("file")
     package = file.str.extract(r"^([^/.]*)")
     is_library = package.is_in([*_LIBRARIES.split(), *sys.stdlib_module_names])
     is_installed = file.str.contains(r"(site|dist)-packages/|/lib/python\d|/torchinductor_")
     source = pl.format("{}:{} in {}", "file", "line", "function")
-    return frames.select(source=pl.when(~is_library & ~is_installed).then(source)).to_series()
+    return frames.select(
+        source=pl.when(pl.lit(is_known).fill_null(False) | (~is_library & ~is_installed)).then(source)
+    ).to_series()
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+def place_of(source: str | None) -> Place | None:
+    """Read "train.py:41 in collate"."""
+    match = re.search(SOURCE, source or "")
+    return Place(match["file"], int(match["line"])) if match else None

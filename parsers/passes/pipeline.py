@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from proftui.parsers.model import RawTrace, Trace
-from proftui.parsers.passes import capture, link, link_warnings, nest, roles, runs, tables, validate
+from proftui.parsers.passes import capture, link, link_warnings, nest, recorded, roles, runs, tables, validate
 from proftui.parsers.passes.loading import Loading
 
 
@@ -20,6 +20,7 @@ PASSES = (
     Pass(validate.drop_invalid_events),
     Pass(tables.count_from_zero),
     Pass(tables.set_frames_apart),
+    Pass(recorded.keep_recorded_steps),
     Pass(nest.nest),
     Pass(nest.leave_out_waiting),
     Pass(runs.number_spans),

@@ -39,7 +39,9 @@ def with_derived_columns(ops: pl.DataFrame, has_named_nodes: bool) -> pl.DataFra
         scope=name.str.extract("^(.*/)").fill_null("") if has_named_nodes else pl.lit(None, pl.String),
         module=pl.when(name.str.starts_with(MODULE_PREFIX)).then(name.str.strip_prefix(MODULE_PREFIX)),
         in_module=pl.lit(None, pl.String),
-        source=nulls(len(ops), pl.String).scatter(frames, users_source(ops["name"][frames])),
+        source=nulls(len(ops), pl.String).scatter(
+            frames, users_source(ops["name"][frames], ops["is_users_line"][frames])
+        ),
         written_as_operator=pl.coalesce("written_as_operator", False),
         only_launches=pl.coalesce("only_launches", False),
     )

@@ -15,6 +15,7 @@ GATE_FAILED = 3
 CANNOT_TELL = 4
 _USAGE = """\
 proftui TRACE... [options]
+       proftui record [options] -- COMMAND...
        proftui diff OLD NEW [options]
        proftui util (-f FILE | -fd DIR) [-runf CSV]"""
 _ABOUT = """\
@@ -39,6 +40,17 @@ queries: clauses are joined by ; and values by , and use = != ~ (search) !~
 exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above
 failed, 4 --fail-above cannot tell"""
 
+_RECORD_USAGE = """\
+proftui record [options] -- COMMAND...
+       proftui record [options] MODEL.onnx"""
+_RECORD_ABOUT = """\
+Run a PyTorch or ONNX Runtime script as it is, record a few of its steps, and
+show what to change.
+
+  proftui record -- python train.py
+  proftui record --stop -- torchrun --nproc-per-node 8 train.py
+  proftui record model.onnx --shape image=8x3x224x224 --provider CUDA"""
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -49,6 +61,20 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("expected a whole number from 1")
     return int(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("expected a whole number from 0")
+    return int(text)
+
+
+def _shape(text: str) -> tuple[str, list[int]]:
+    name, _, written = text.rpartition("=")
+    sizes = written.lower().replace(",", "x").split("x")
+    if not name or not all(size.isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError("expected an input's name and its sizes, such as image=1x3x224x224")
+    return name, [int(size) for size in sizes]
 
 
 def _percentage(text: str) -> float:
@@ -144,6 +170,53 @@ def util_parser() -> argparse.ArgumentParser:
     add("--folder", "-fd", metavar="DIR", help="every such file in this folder")
     _add_loading(add)
     return parser
+
+
+def record_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        "proftui record",
+        _RECORD_USAGE,
+        _RECORD_ABOUT,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("model", nargs="?", metavar="MODEL.onnx", help="a model to run on generated inputs, in place of a command")
+    add("-o", "--output", metavar="DIR", help="a new folder to write (default: proftui-DATE-TIME)")
+    add("--skip", type=_count, metavar="N", help="the steps to leave alone first (default: 3)")
+    add("--steps", type=_positive, metavar="N", help="the steps to record (default: 3, or 10 ONNX Runtime runs)")
+    add("--stop", action="store_true", help="end the command once it is recorded")
+    add("--memory", action="store_true", help="also record memory, with a snapshot if a GPU runs out of it")
+
+    add = parser.add_argument_group("for a model").add_argument
+    add("--shape", type=_shape, action="append", default=[], metavar="NAME=1x3x224x224", help="an input's shape")
+    add("--inputs", metavar="FILE.npz", help="arrays to use as inputs, by name")
+    add("--provider", action="append", default=[], metavar="NAME", help="such as CUDA (default: CPU)")
+    add("--python", metavar="PATH", help="the Python that has onnxruntime (default: the one on PATH)")
+    return parser
+
+
+def parse_record(words: Sequence[str]) -> argparse.Namespace:
+    """Parse `proftui record`. All that follows the first `--` is the command's."""
+    parser = record_parser()
+    split = words.index("--") if "--" in words else len(words)
+    args, unknown = parser.parse_known_args(words[:split])
+    args.program = list(words[split + 1 :])
+    if args.model and not args.model.lower().endswith((".onnx", ".ort")):
+        program = f"python {args.model}" if args.model.endswith(".py") else f"{args.model} ..."
+        parser.error(f"put -- before the command, as in: proftui record -- {program}")
+    for is_wrong, message in (
+        (unknown, f"unrecognized arguments: {' '.join(unknown)}"),
+        (bool(args.model) == bool(args.program), "give either a command after --, or a model"),
+        (args.model and args.memory, "--memory is for PyTorch; a model's profile has its sizes anyway"),
+        (
+            args.program and (args.shape or args.inputs or args.provider or args.python),
+            "--shape, --inputs, --provider and --python go with a model, not with a command",
+        ),
+    ):
+        if is_wrong:
+            parser.error(message)
+    return args
 
 
 def parse_open(words: Sequence[str]) -> argparse.Namespace:

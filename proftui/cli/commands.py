@@ -21,6 +21,13 @@ class Command(NamedTuple):
 OPEN = Command("browse a trace", arguments.main_parser, arguments.parse_open, "proftui.cli.open:open_traces")
 COMMANDS = {
     "diff": Command("compare two traces", arguments.main_parser, arguments.parse_diff, OPEN.function),
+    "record": Command(
+        "record a script or a model",
+        arguments.record_parser,
+        arguments.parse_record,
+        "proftui.cli.record:record",
+        reads_traces=False,
+    ),
     "util": Command(
         "GPU utilisation of many models", arguments.util_parser, arguments.parse_util, "proftui.cli.compat.util:util"
     ),

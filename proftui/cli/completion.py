@@ -7,7 +7,7 @@ import shtab
 from proftui.cli.arguments import main_parser
 from proftui.cli.commands import COMMANDS
 
-_PATHS = ("traces", "input", "baseline", "groups", "output", "runtime", "filename", "folder")
+_PATHS = ("traces", "input", "baseline", "groups", "output", "runtime", "filename", "folder", "model", "inputs")
 # shtab offers either commands or files as the first word. Its bash script can be told to offer both.
 _FILES_TOO = "\n_shtab_proftui_pos_0_COMPGEN=_shtab_compgen_files\n"
 _MOST_TYPED_TRACES = 16

@@ -5,9 +5,10 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from proftui.analysis.views.tree import OWN_SOURCE
 from proftui.formatting import format_duration, format_percent, safe, shorten
 from proftui.parsers.names import strip_prefixes
-from proftui.tui.panes.tree import TreeModel, TreePane, TreeState
+from proftui.tui.panes.tree import OWN_MARK, TreeModel, TreePane, TreeState
 from proftui.tui.state import Model
 from proftui.tui.styles import CURSOR, DIM, SELECTED, color_for
 from proftui.tui.widgets.bindings import bind, pair
@@ -57,7 +58,8 @@ class FlamePane(TreePane):
                 if row is not None and (right > left or row == selected):
                     name = names[row]
                     style = SELECTED if row == selected else color_for(name) + CURSOR
-                    text = (">" if row == selected else "▏") + block_label(name, right - left - 1)
+                    edge = OWN_MARK if model.table.rows[OWN_SOURCE][row] else "▏"
+                    text = (">" if row == selected else edge) + block_label(name, right - left - 1)
                     row_line += line(" " * (left - x), (text, style))
                     x = max(right, left + 1)
             lines.append(row_line)

@@ -5,6 +5,7 @@ from typing import Any
 from proftui.tui.panes.flame import FlamePane
 from proftui.tui.panes.memory import MemoryPane
 from proftui.tui.panes.pane import Pane
+from proftui.tui.panes.source import SourcePane
 from proftui.tui.panes.summary import PreviewPane, SummaryPane
 from proftui.tui.panes.table import TablePane
 from proftui.tui.panes.timeline import TimelinePane
@@ -16,6 +17,7 @@ PANES: tuple[type[Pane[Any]], ...] = (
     TablePane,
     SummaryPane,
     MemoryPane,
+    SourcePane,
     TreePane,
     FlamePane,
     TimelinePane,

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Any, ClassVar
 
-from proftui.analysis.tables import Display, Row
+from textual.binding import BindingType
+
+from proftui.analysis.tables import Display, Drill, Row
+from proftui.analysis.views.lines import LINE
 from proftui.analysis.views.overview import IDLE, OTHER, UNEXPLAINED, Breakdown, Overview
 from proftui.analysis.views.summary import CONTEXT
 from proftui.formatting import format_duration, format_percent, safe
@@ -14,6 +17,7 @@ from proftui.tui.panes.table import TablePane
 from proftui.tui.panes.table_model import TableModel
 from proftui.tui.state import Model
 from proftui.tui.styles import ACCENT, BAD, BOLD, CURSOR, DIM, GOOD, PLAIN, color_for, nth_color
+from proftui.tui.widgets.bindings import bind
 from proftui.tui.widgets.drawing import Line, bar, chart, clip, fit, left_right, length, line, wrap
 from proftui.tui.widgets.names import fit_names
 
@@ -50,13 +54,32 @@ class PreviewPane(Pane[SummaryPreview]):
 
 class SummaryPane(TablePane[SummaryModel]):
     DISPLAY, MODEL, HAS_DETAILS = Display.SUMMARY, SummaryModel, False
+    HELP_TITLE = "In the summary"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *bind({"x": "evidence"}, "x", "the rows behind a finding, where Enter opens its source line", "rows", rank=1)
+    ]
+
+    def action_drill(self) -> None:
+        row = self.model.selected
+        if row and row["source"] and LINE.name in self.model.state.available_views:
+            self.follow(Drill(LINE.name, None, row["source"], measure="total", focus=row["source"]))
+        else:
+            super().action_drill()
+
+    def action_evidence(self) -> None:
+        super().action_drill()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("sort_by", "scroll_columns")
 
     def unhinted(self) -> set[str]:
         has_what_if = self.model.profile and self.model.state.dataset.run_count
-        return {"sort_by", "toggle_details", "take_as_runs", *([] if has_what_if else ["what_if"])}
+        unhinted = {"sort_by", "toggle_details", "take_as_runs"}
+        if not has_what_if:
+            unhinted.add("what_if")
+        if not (self.model.selected or {}).get("source"):
+            unhinted.add("evidence")
+        return unhinted
 
     def paint(self, width: int, height: int) -> list[Line]:
         cursor = self.model.cursor

@@ -48,6 +48,8 @@ class TablePane(Pane[M]):
     ]
     first_line = 0
     """The line of the headings."""
+    lines_below = 0
+    """The lines under the rows that a subclass draws in."""
 
     def __init__(self, navigator: Navigator) -> None:
         super().__init__(navigator)
@@ -83,7 +85,7 @@ class TablePane(Pane[M]):
 
     @property
     def _page(self) -> int:
-        return max(self.size.height - self.first_line - 1, 1)
+        return max(self.size.height - self.first_line - self.lines_below - 1, 1)
 
     @property
     def _sorted_by(self) -> str | None:
@@ -99,7 +101,7 @@ class TablePane(Pane[M]):
             model.top = model.cursor - self._page // 2  # over a slow link, scrolling costs ten times as much as a move
         model.top = max(min(model.top, model.length - self._page), 0)
         # A move of the cursor changes two lines, so the others are kept.
-        if (key := (model, model.length, model.top, model.skipped_columns, width, height)) != self._drawn[0]:
+        if (key := (model, model.length, model.top, model.skipped_columns, width, self._page)) != self._drawn[0]:
             self._drawn = key, self._lines()
         lines, y = list(self._drawn[1]), model.cursor - model.top + 1
         if model.length:
@@ -161,7 +163,7 @@ class TablePane(Pane[M]):
             self.navigator.changed()
 
     def click_at(self, x: int, y: int, twice: bool) -> None:
-        if y > 0:
+        if 0 < y <= self._page:
             self.click_row(self.model.top + y - 1, twice)
         elif y == 0:
             shown = self.layout_columns()[0]
@@ -215,11 +217,14 @@ class TablePane(Pane[M]):
         self.navigator.go(replace(state, request=replace(state.request, reverse=not state.request.reverse)))
 
     def action_drill(self) -> None:
-        state, row = self.model.state, self.model.selected
-        drill = row and self.model.source.drill(state.view.name, row)
+        if row := self.model.selected:
+            self.follow(self.model.source.drill(self.model.state.view.name, row))
+
+    def follow(self, drill: Drill | None) -> None:
+        state = self.model.state
         if drill and drill.view in state.available_views:
             self.navigator.push(lambda: self._prepare_below(state, drill))
-        elif row:
+        else:
             self.post_message(self.NothingBelow())
 
     def action_what_if(self) -> None:

@@ -7,21 +7,24 @@ import polars as pl
 from rich.style import Style
 from textual.binding import BindingType
 
-from proftui.analysis.query import equals
+from proftui.analysis.query import Clause, equals
+from proftui.analysis.query.keys import LIBRARY
 from proftui.analysis.tables import Display, Row
-from proftui.analysis.views.tree import PARENT
+from proftui.analysis.views.tree import OWN_SOURCE, PARENT
 from proftui.parsers.model import Kind
 from proftui.parsers.names import strip_prefixes
 from proftui.tui.panes.column_layout import ShownColumn
 from proftui.tui.panes.table import TablePane
 from proftui.tui.panes.table_model import TableModel
-from proftui.tui.styles import BOLD, DIM, GOOD, PLAIN
+from proftui.tui.styles import ACCENT, BOLD, DIM, GOOD, PLAIN
 from proftui.tui.widgets.bindings import bind, pair
 from proftui.tui.widgets.names import fit_name
 
 _INDENT = 2
 _OPEN_AT_FIRST = 20  # percent
 _NO_FRAMES = ~equals("kind", Kind.PYTHON)
+_NO_LIBRARIES = ~equals("code", LIBRARY)
+OWN_MARK = "●"
 _KIND_STYLES = {"python": DIM, "kernel": GOOD, "module": BOLD, "annotation": BOLD}
 
 
@@ -37,12 +40,13 @@ class TreeState:
         largest = max(self.shares, default=0)
         self.open = {row for row, share in enumerate(self.shares) if share * 100 >= _OPEN_AT_FIRST * largest > 0}
         is_frame = (rows["kind"] == Kind.PYTHON.value).to_list()
+        is_own = rows[OWN_SOURCE].is_not_null().to_list()
         self.chained = {
             row
             for row, below in self.children.items()
-            if row is not None and is_frame[row] and len(below) == 1 and is_frame[below[0]]
+            if row is not None and is_frame[row] and not is_own[row] and len(below) == 1 and is_frame[below[0]]
         }
-        """Frames that only call one other. Each is hidden in the row of the last of its chain."""
+        """Libraries' frames that only call one other. Each is hidden in the row of the last of its chain."""
         self.shows_chains = False
         self.visible: list[int] = []
         self._list()
@@ -132,6 +136,7 @@ class TreePane(TablePane[TreeModel]):
         *bind({"x": "hottest_path"}, "x", "follow the hottest path", "hottest"),
         *bind({"v": "toggle_flame"}, "v", "flame graph, and back", "flame"),
         *bind({"p": "toggle_frames"}, "p", "hide or show Python frames", "python"),
+        *bind({"o": "toggle_libraries"}, "o", "only your own frames, which are marked ●, and back", "own code"),
         *bind(
             {"u": "toggle_chains"}, "u", "unfold the chains of frames that are marked +N, and back", "chains", rank=6
         ),
@@ -145,11 +150,13 @@ class TreePane(TablePane[TreeModel]):
     ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self.model.length) or action in ("toggle_flame", "toggle_frames")
+        return bool(self.model.length) or action in ("toggle_flame", "toggle_frames", "toggle_libraries")
 
     def unhinted(self) -> set[str]:
         has_frames = self.model.profile and len(self.model.profile.trace.stack_frames)
-        return super().unhinted() | (set() if has_frames else {"toggle_frames", "toggle_chains", "screen.switch_to"})
+        return super().unhinted() | (
+            set() if has_frames else {"toggle_frames", "toggle_libraries", "toggle_chains", "screen.switch_to"}
+        )
 
     def layout_columns(self, least_name: int = 0) -> tuple[list[ShownColumn], int]:
         return super().layout_columns(self.size.width * 2 // 5)
@@ -165,10 +172,13 @@ class TreePane(TablePane[TreeModel]):
             sign = "  " if branch not in tree.children else "▾ " if branch in tree.open else "▸ "
             lead = " " * min((depth - low) * step, first.width // 2) + sign
             lead += f"+{chained} › " if (chained := above.index(False)) else ""
+            lead += f"{OWN_MARK} " if row[OWN_SOURCE] else ""
             row["name"] = lead + fit_name(strip_prefixes(row["name"]), max(first.width - len(lead), 1))
 
     def style_of(self, column: ShownColumn, row: Row, is_first: bool) -> Style:
-        return _KIND_STYLES.get(row["kind"], PLAIN) if is_first else super().style_of(column, row, is_first)
+        if not is_first:
+            return super().style_of(column, row, is_first)
+        return ACCENT if row[OWN_SOURCE] else _KIND_STYLES.get(row["kind"], PLAIN)
 
     def action_fold(self, direction: int) -> None:
         """Fold (-1), unfold (1) or do either (0). If that is done already, go to the caller or the first callee."""
@@ -190,6 +200,12 @@ class TreePane(TablePane[TreeModel]):
         self.model.shows_flame = not self.model.shows_flame
 
     def action_toggle_frames(self) -> None:
+        self._toggle(_NO_FRAMES)
+
+    def action_toggle_libraries(self) -> None:
+        self._toggle(_NO_LIBRARIES)
+
+    def _toggle(self, hiding: Clause) -> None:
         state = self.model.state
-        with_frames = state.query.keeping(lambda clause: clause != _NO_FRAMES)
-        self.navigator.go(state.with_query(state.query & _NO_FRAMES if with_frames == state.query else with_frames))
+        without = state.query.keeping(lambda clause: clause != hiding)
+        self.navigator.go(state.with_query(state.query & hiding if without == state.query else without))

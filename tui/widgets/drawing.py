@@ -9,7 +9,7 @@ from rich.style import Style
 from rich.text import Text
 
 from proftui.formatting import pad, safe, shorten, width
-from proftui.tui.styles import KEY, PLAIN
+from proftui.tui.styles import BOLD, FRAME, KEY, PLAIN
 
 Line = list[Segment]
 Piece = str | tuple[str, Style] | Line
@@ -58,6 +58,12 @@ def wrap(text: str, room: int) -> list[str]:
         else:
             lines[-1:] = chop_cells(lines[-1] + word, room)
     return [text.rstrip() for text in lines]
+
+
+def titled_rule(title: str, room: int) -> Line:
+    """Draw the top edge of a part of the screen, with its title."""
+    heading = line(("── ", FRAME), (shorten(safe(title), max(room - 6, 1)), BOLD), " ")
+    return heading + line(("─" * (room - length(heading)), FRAME))
 
 
 def side_by_side(columns: Sequence[list[Line]], room: int, gap: int = 3) -> list[Line]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from proftui.parsers.format import Format
 from proftui.parsers.formats.onnxruntime.kernels import device_work
+from proftui.parsers.formats.recorded import read_recorded
 from proftui.parsers.io import resources
 from proftui.parsers.io.context import LoadContext
 from proftui.parsers.io.source import Source
@@ -108,6 +109,7 @@ def parse(probe: Probe) -> RawTrace:
         truncated_to_ns=1000,
         has_output_sizes=has_sizes,
         start_up_ns=start_up,
+        recorded=read_recorded(events.header, probe.context),
         advice=advice,
     )
     first = events.rows["ts_ns"].min()

@@ -19,11 +19,12 @@ from proftui.parsers.formats.pytorch.kineto_tracks import (
     number_devices,
     ranks_of,
 )
+from proftui.parsers.formats.recorded import read_recorded
 from proftui.parsers.io.source import Source
 from proftui.parsers.io.warnings import ParseWarnings
 from proftui.parsers.model import Collective, Device, EventArgs, Framework, Kind, RawTrace, TraceMetadata
 from proftui.parsers.model.links import within_process
-from proftui.parsers.names import ANY_STEP, COLLECTIVE_RECORD, STEP_PREFIX, element_bytes
+from proftui.parsers.names import ANY_STEP, COLLECTIVE_RECORD, RECORDED_CALL, RECORDED_LINE, STEP_PREFIX, element_bytes
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers import json_repair
 from proftui.parsers.readers.chrome_json import reader
@@ -60,6 +61,10 @@ _ADVICE = {
     "shapes": "record with record_shapes=True",
     "modules": "record with with_stack=True",
 }
+_ADVICE_FOR_RECORD = {
+    "work": "record with --skip 0 if the script is short, and check that no other profiler holds the GPU",
+    "memory": "record with --memory",
+}
 _MEMORY_DEVICES = {
     "0": "cpu",
     "1": "cuda",
@@ -74,6 +79,7 @@ _TELLING = ("cpu_op", "Operator", "user_annotation", "python_function", "cuda_ru
 _STREAM_SYNC_TRACKS = 1_000_000  # newer versions draw a stream's waits this far from it
 _IS_HOST = pl.col("kind").is_in([kind.value for kind in Kind])
 _IS_STEP = pl.col("name").str.starts_with(STEP_PREFIX) & (pl.col("kind") == Kind.ANNOTATION.value)
+_RECORDED_FRAME = f"^({RECORDED_LINE}|{RECORDED_CALL})"
 _STREAM = pl.col("tid").str.extract(r"(\d+)").cast(pl.Int64, strict=False)
 _JOB_KEY = re.compile(rb'"distributedInfo"\s*:\s*\{')
 _TAIL_BYTES = 4 << 20
@@ -106,6 +112,8 @@ def parse(probe: Probe) -> RawTrace:
     events = replace(events, signatures=signatures)
     _warn_of_unread(events, probe.context.warnings)
     metadata = replace(_metadata(events.header), accelerator=accelerator_of(signatures))
+    if recorded := read_recorded(events.header, probe.context):
+        metadata = replace(metadata, recorded=recorded, advice=_ADVICE | _ADVICE_FOR_RECORD)
     if (ranks := ranks_of(signatures)) is not None:
         events = _keep_ranks_apart(events, ranks)
         metadata = _of_merged_ranks(metadata, old_device_numbers)
@@ -189,7 +197,8 @@ def _take_spans(events: Events) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     ops = ops.with_columns(
         written_as_operator=pl.col("cat").str.contains("(?i)^(operator|cpu_op)$") & ~_IS_STEP,
-        name=pl.when(_IS_STEP).then(pl.lit(ANY_STEP)).otherwise("name"),
+        is_users_line=pl.col("name").str.starts_with(RECORDED_LINE),
+        name=pl.when(_IS_STEP).then(pl.lit(ANY_STEP)).otherwise(pl.col("name").str.replace(_RECORDED_FRAME, "")),
         dtypes=pl.col("dtypes").str.replace_all(r'"|^\[|\]$', "").str.replace_all(",", ", ", literal=True),
     )
     return spans, ops

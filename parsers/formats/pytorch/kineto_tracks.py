@@ -6,7 +6,7 @@ import polars as pl
 
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import factorize_rows
-from proftui.parsers.names import MODULE_PREFIX, TORCH_ANNOTATIONS
+from proftui.parsers.names import MODULE_PREFIX, RECORDED_CALL, RECORDED_LINE, TORCH_ANNOTATIONS
 from proftui.parsers.names.roles import PROFILER_STALL
 from proftui.parsers.readers.chrome_json.tracks import integer_in, with_track_names
 
@@ -29,7 +29,14 @@ _BOOKKEEPING = {  # what key_averages() leaves out
     *(f"profiler::_record_function_{end}" for end in ("enter", "enter_new", "exit")),
 }
 _TELLING_NAME = (
-    "^(" + "|".join(map(pl.escape_regex, (*TORCH_ANNOTATIONS, MODULE_PREFIX, "metrics: ", "event_", "dma_"))) + ")"
+    "^("
+    + "|".join(
+        map(
+            pl.escape_regex,
+            (*TORCH_ANNOTATIONS, MODULE_PREFIX, RECORDED_LINE, RECORDED_CALL, "metrics: ", "event_", "dma_"),
+        )
+    )
+    + ")"
 )
 _ASCEND_SUMMARIES = ["Overlap Analysis", "HCCL", "Communication", "AI Core Freq", "Python GC"]
 _ASCEND_CONTROL = r"(?i)^(event|notify|profiling|model|stream|label|place_holder|maintenance|capture)[_ A-Z]*$"
@@ -76,8 +83,10 @@ def _kind_of(phase: str | None, category: str | None, name: str | None) -> str |
     kind = _KINDS.get(category) or _KINDS.get(category.rpartition("_")[2])  # xpu_runtime, gpu_memcpy, cuda_sync
     if kind == Kind.OPERATOR and name.startswith(TORCH_ANNOTATIONS):
         return Kind.ANNOTATION.value
-    if kind == Kind.PYTHON and name.startswith(MODULE_PREFIX):
+    if kind in (Kind.PYTHON, Kind.OPERATOR, Kind.ANNOTATION) and name.startswith(MODULE_PREFIX):
         return Kind.MODULE.value
+    if kind in (Kind.OPERATOR, Kind.ANNOTATION) and name.startswith((RECORDED_LINE, RECORDED_CALL)):
+        return Kind.PYTHON.value
     if kind == KERNEL and name.startswith("metrics: "):  # XPU's counters repeat each kernel
         return _MARKER
     if category == "overhead" and re.search(PROFILER_STALL, name):

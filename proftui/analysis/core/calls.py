@@ -38,15 +38,18 @@ def is_training(profile: Profile) -> bool:
 def backward_nodes(profile: Profile) -> pl.DataFrame:
     """List the outermost spans of the backward pass, by start.
 
-    `made_ns` is when the forward operator that made each one began. It is null where the trace does not tell.
+    `made_by` is the forward operator that made each one, with its thread `made_on` and its start `made_ns`. These are
+    null where the trace does not tell.
     """
     nodes = profile.spans_with(Role.BACKWARD).filter(is_outermost("thread")).sort("start_ns")
     nodes = nodes.select("id", "sequence", *STRETCH)
-    numbered = profile.trace.spans.select("sequence", "start_ns").drop_nulls() if len(nodes) else nodes.clear()
+    spans = profile.trace.spans.select("sequence", "thread", "start_ns")
+    numbered = (spans if len(nodes) else spans.clear()).with_row_index("id").drop_nulls()
     around = nodes.select(END).to_series().cum_max().extend_constant(None, 1).shift()
     is_inside = numbered["start_ns"] < around[nodes["start_ns"].search_sorted(numbered["start_ns"], side="right")]
     # An operator that makes no node carries the next one's number, so the last with a number is its maker.
-    makers = numbered.filter(~is_inside.fill_null(False)).group_by("sequence").agg(made_ns=pl.max("start_ns"))
+    makers = numbered.filter(~is_inside.fill_null(False)).sort("start_ns").unique("sequence", keep="last")
+    makers = makers.rename({"id": "made_by", "thread": "made_on", "start_ns": "made_ns"})
     return nodes.join(makers, "sequence", "left", maintain_order="left")
 
 

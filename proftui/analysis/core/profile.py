@@ -224,6 +224,8 @@ class Profile:
         """Whether operators show signs of a GPU whose kernels were not recorded."""
         if self.has_work:
             return False
+        if self.trace.metadata.recorded and self.trace.metadata.recorded.uses_gpu:
+            return True
         has_gpu_calls = self.ops["role"].is_in([Role.LAUNCH, Role.GRAPH_LAUNCH, Role.GPU_OPERATOR]).any()
         return has_gpu_calls or self.trace.memory["device"].unique().cast(pl.String).str.contains(GPU_MEMORY).any()
 

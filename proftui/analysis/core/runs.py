@@ -1,5 +1,7 @@
 """What each run was: its true length, its inputs, and whether it stands out among its like."""
 
+from statistics import median
+
 import polars as pl
 
 from proftui.parsers.model import Kind, Trace
@@ -39,6 +41,13 @@ def describe_runs(trace: Trace) -> pl.DataFrame:
     }
     note = pl.coalesce(pl.when(condition).then(pl.lit(text)) for text, condition in notes.items())
     return runs.with_columns(note=note).drop("is_real", "is_first", "is_warm_up", "scatter", "like")
+
+
+def unprofiled_ns(trace: Trace) -> float | None:
+    """Return a run's usual length with no profiler, if that was measured."""
+    recorded = trace.metadata.recorded
+    is_known = recorded and recorded.unprofiled_ns and trace.metadata.runs_from == "marks" and len(trace.runs)
+    return median(recorded.unprofiled_ns) if recorded and is_known else None
 
 
 def _are_real(trace: Trace, runs: pl.DataFrame) -> pl.Series | bool:

@@ -1,5 +1,6 @@
 """What every dataset offers. It needs no runs and no times; `recording.py` adds those."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
@@ -97,6 +98,12 @@ class Dataset(ABC):
     def part_for(self, name: str, query: Query) -> "Dataset":
         """Find the dataset that gives a view under this query: this one, or one of its ranks."""
         return self
+
+    def source_folders(self) -> list[str]:
+        """List the folders that the paths of the user's source files may start from."""
+        recorded = self.profile and self.profile.trace.metadata.recorded
+        root = [recorded.root] if recorded and recorded.root else []
+        return [*root, os.curdir, os.path.dirname(self.paths[0])]
 
     def open_rank(self, rank: int) -> "Dataset":
         return self

@@ -87,6 +87,8 @@ class Traits:
     """Whether some runs replayed a graph, and have no nodes."""
     times_only_launches: bool
     """Whether operators return before their work is done, so that their host time is not their cost."""
+    unprofiled_ns: tuple[int, ...] = ()
+    """The lengths of some runs with no profiler, where `proftui record` measured them."""
     ranks: int = 1
 
 

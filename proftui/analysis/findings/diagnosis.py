@@ -11,9 +11,11 @@ from proftui.analysis.findings.bottleneck import describe_bottleneck
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check
 from proftui.analysis.findings.checks import CHECKS
 from proftui.analysis.findings.finding import Finding
+from proftui.analysis.findings.overhead import Overhead, overhead_in
 from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.findings.source import source_of
 from proftui.analysis.query import Query, Selection
+from proftui.formatting import format_duration
 
 _NEGLIGIBLE = 0.005  # of a run
 _IN_ONE_RUN = 0.9  # of the blamed time
@@ -38,6 +40,7 @@ class _Ranked(NamedTuple):
 def diagnose(selection: Selection) -> list[Finding]:
     """Return the findings, best first, and then the lines of context."""
     whole = review = Review.of(selection)
+    overhead = overhead_in(whole)
     ranked = []
     for kind in CHECKS:
         if not all(need(review.profile) for need in kind.needs):
@@ -47,7 +50,7 @@ def diagnose(selection: Selection) -> list[Finding]:
             blame = check.blame()
             if blame is None or not _reaches_threshold(check, blame):
                 break
-            ranked.append(_report(check, blame))
+            ranked.append(_report(check, blame, overhead))
             review = review.without(blame)
 
     ranked.sort(key=lambda each: (each.tier, -each.size_ns))
@@ -55,7 +58,24 @@ def diagnose(selection: Selection) -> list[Finding]:
     # The bottleneck closes the list. Only remarks that take no time, such as that on warm-up, follow it.
     place = sum(each.tier is not Tier.CONTEXT or each.size_ns > 0 for each in ranked)
     findings = [each.finding for each in ranked]
-    return [*findings[:place], *describe_bottleneck(whole, is_well_tuned=not large), *findings[place:]]
+    findings[place:place] = describe_bottleneck(whole, is_well_tuned=not large)
+    return [*findings, _describe_overhead(whole, overhead)] if overhead else findings
+
+
+def _describe_overhead(review: Review, overhead: Overhead) -> Finding:
+    ratio = overhead.traced_ns / overhead.true_ns
+    if ratio > 1:
+        sentence = f"The profiler makes a {review.step} {ratio:.1f}x as long."
+    else:
+        sentence = f"The recorded {review.step}s were faster than those timed without the profiler."
+    return Finding(
+        id="profiler-cost",
+        finding=sentence,
+        evidence=f"A {review.step} takes {format_duration(overhead.true_ns)} without it, and "
+        f"{format_duration(overhead.traced_ns)} in this trace. Savings are of the first, all else of the second.",
+        is_context=True,
+        view="run",
+    )
 
 
 def _reaches_threshold(check: Check, blame: Blame) -> bool:
@@ -66,14 +86,17 @@ def _reaches_threshold(check: Check, blame: Blame) -> bool:
     return check.threshold == 0 or review.reaches(blame.time_ns, check.threshold)
 
 
-def _report(check: Check, blame: Blame) -> _Ranked:
+def _report(check: Check, blame: Blame, overhead: Overhead | None) -> _Ranked:
     review = check.review
     words = check.describe(blame)
     saving = check.saving(blame)
     saved_ns = None
     evidence = words.evidence
     if saving:
-        saved_ns = saving.time_ns if review.reaches(saving.time_ns, _NEGLIGIBLE) else 0
+        saved_ns = saving.time_ns
+        if overhead:
+            saved_ns = overhead.true_saving(saved_ns / review.run_count, blame) * review.run_count
+        saved_ns = saved_ns if review.reaches(saved_ns, _NEGLIGIBLE) else 0
         evidence = f"{evidence} {saving.limit}" if saving.limit else evidence
     advice = words.advice
     if isinstance(advice, Mapping):
@@ -86,7 +109,7 @@ def _report(check: Check, blame: Blame) -> _Ranked:
         evidence=evidence,
         advice=advice,
         stake_ns=None if saved_ns is None else saved_ns / review.run_count,
-        run_ns=review.whole_ns / review.run_count,
+        run_ns=overhead.true_ns if overhead else review.whole_ns / review.run_count,
         source=source_of(review.profile, blame) if has_events and not check.is_context else None,
         is_context=check.is_context,
         view=words.proof.view,

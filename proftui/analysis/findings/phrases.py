@@ -68,5 +68,5 @@ def nodes_proof(profile: Profile, blame: Blame, *clauses: Clause | None) -> Proo
 
 def stacks_remark(profile: Profile) -> str:
     """Warn that host time is inflated, if Python stacks were recorded."""
-    has_stacks = (profile.ops["kind"] == Kind.PYTHON.value).any()
+    has_stacks = (profile.ops["kind"] == Kind.PYTHON.value).any() and not profile.trace.metadata.recorded
     return " Recording Python stacks slows the CPU, so confirm this without them." if has_stacks else ""

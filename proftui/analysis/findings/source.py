@@ -3,10 +3,11 @@
 import polars as pl
 
 from proftui.analysis.core import Profile, once, total
+from proftui.analysis.core.lines import has_lines, users_frames
 from proftui.analysis.core.path.graph import on_the_paths_threads
 from proftui.analysis.findings.review import Blame
 from proftui.parsers.model.intervals import Coverage
-from proftui.parsers.model.polars_utils import has_values, is_outermost
+from proftui.parsers.model.polars_utils import is_outermost
 from proftui.parsers.names import Role
 
 _MOST = 0.6
@@ -15,7 +16,7 @@ _SOME = 0.02
 
 def source_of(profile: Profile, blame: Blame) -> str | None:
     """Name the innermost function of the user's that holds most of the blamed time, if stacks were recorded."""
-    if not has_values(profile.ops["source"]):
+    if not has_lines(profile):
         return None
     moments = _moments(profile, blame)
     frames = _users_frames(profile)
@@ -46,6 +47,5 @@ def _backward_pass(profile: Profile) -> Coverage:
 @once
 def _users_frames(profile: Profile) -> pl.DataFrame:
     """List the frames of the user's code on the path's threads. One that calls itself counts once."""
-    frames = profile.trace.stack_frames
-    frames = on_the_paths_threads(profile, frames.filter(profile.ops["source"].is_not_null()[frames["op"]]))
+    frames = on_the_paths_threads(profile, users_frames(profile))
     return frames.sort("start_ns").filter(is_outermost("op", "thread"))

@@ -5,8 +5,8 @@ import polars as pl
 from proftui.analysis.core import Profile
 from proftui.analysis.core.helper_threads import adopt
 from proftui.analysis.query import Request, Selection, cached
-from proftui.analysis.query.keys import OP_KEYS, WHEN_KEYS
-from proftui.analysis.query.masks import and_masks, apply_mask, gather_mask
+from proftui.analysis.query.keys import OP_KEYS, WHEN_KEYS, source_forms
+from proftui.analysis.query.masks import Mask, and_masks, apply_mask, gather_mask, text_matches
 from proftui.parsers.model import FRAME_KINDS, STAND_IN, Columns, Kind
 from proftui.parsers.model.crossing import nesting_part
 from proftui.parsers.model.links import find_runs
@@ -37,7 +37,7 @@ def call_paths(selection: Selection) -> pl.DataFrame:
 
 def _call_paths(selection: Selection) -> pl.DataFrame:
     profile, query = selection.profile, selection.query
-    hidden = query.keeping(lambda clause: clause.key == "kind" and clause.excludes)
+    hidden = query.keeping(lambda clause: clause.key in ("kind", "code") and clause.excludes)
     events, row_of_span = _nested(Selection(profile, Request(hidden)))
     parents, selected = events["parent"], _selected(selection, events)
     is_all = selected.all()
@@ -135,9 +135,21 @@ def _selected(selection: Selection, events: pl.DataFrame) -> pl.Series:
     plain = and_masks(gather_mask(selection.op_mask, events["op"]), selection.in_scope(events))
     is_frame = selection.profile.ops["kind"].is_in(FRAME_KINDS)[events["op"]]
     frames = is_frame if plain is None else is_frame & plain
-    if any(not clause.excludes for clause in selection.query.without(*OP_KEYS, *WHEN_KEYS).clauses()):
+    if any(not clause.excludes for clause in selection.query.without(*OP_KEYS, *WHEN_KEYS, "src").clauses()):
         frames = frames & False
+    elif (in_source := in_sources(selection, events)) is not None:
+        frames &= in_source
     return frames | selection.executions[events["span"]].fill_null(False)
+
+
+def in_sources(selection: Selection, events: pl.DataFrame) -> Mask:
+    """Apply the query's `src` clauses to nested events, which have frames among them."""
+    masks = []
+    for clause in selection.query.clauses("src"):
+        is_named = text_matches(clause, *source_forms(selection.profile.ops["source"]))[events["op"]]
+        is_inside = sum_over_ancestors(events["parent"], is_named.cast(pl.Int32)) > 0
+        masks.append(is_inside != clause.excludes)
+    return and_masks(*masks)
 
 
 def _device_leaves(selection: Selection, events: pl.DataFrame, row_of_span: pl.Series) -> pl.DataFrame:

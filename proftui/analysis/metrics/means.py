@@ -12,7 +12,7 @@ import polars as pl
 
 from proftui.analysis.core import Profile
 from proftui.analysis.core.runs import LIKE
-from proftui.analysis.metrics.events import Events
+from proftui.analysis.metrics.events import ALL, Events
 from proftui.analysis.metrics.statistics import COUNT
 from proftui.analysis.query import Selection
 from proftui.parsers.model.polars_utils import nulls
@@ -99,6 +99,13 @@ def means_of(selection: Selection, events: Events, per_run: bool) -> Means:
     by_run = events.rows.group_by("key", "run").agg(COUNT, pl.sum("value_ns").cast(pl.Float64)).sort("run")
     by_run = by_run.with_columns(run_kind=kind_of_run[by_run["run"]]).drop_nulls("run_kind")
     return _average(by_run, events.keys, dict(kinds.value_counts().rows()), len(runs))
+
+
+def means_of_lengths(lengths_ns: Sequence[int]) -> Means:
+    """Average the lengths of some runs, as `means_of` would their clock."""
+    by_run = pl.DataFrame({"value_ns": pl.Series(lengths_ns, dtype=pl.Float64)})
+    by_run = by_run.with_columns(key=0, count=1, run_kind=pl.lit(_ANY_KIND))
+    return _average(by_run, pl.DataFrame({ALL: [0]}), {_ANY_KIND: len(by_run)}, len(by_run))
 
 
 def sum_over_ranks(ranks: Sequence[Means]) -> Means:

@@ -26,15 +26,18 @@ def inside(clause: Clause, spans: pl.DataFrame, profile: Profile) -> pl.Series:
     if profile.trace.metadata.has_crossing_ranges:
         is_range = (named & (ops["kind"] == Kind.ANNOTATION.value))[spans["op"]]
         found |= _within_frames(spans, spans.filter(is_range)) & ~is_range
-    if frames.is_empty():
-        return found
-    in_frames = _within_frames(spans, frames)
+    return found | in_frames(spans, frames, profile) if len(frames) else found
+
+
+def in_frames(spans: pl.DataFrame, frames: pl.DataFrame, profile: Profile) -> pl.Series:
+    """Test which spans lie in some Python frames. Those of an autograd thread lie in the frames that wait for it."""
+    found = _within_frames(spans, frames)
     if len(autograd := profile.helpers.filter("is_autograd")):
         on_main = spans.with_columns(pl.col("thread").replace(autograd["thread"], autograd["main"]))
-        in_frames |= _within_frames(on_main, frames)
+        found |= _within_frames(on_main, frames)
     if profile.adopters is not None:  # a synthetic span has no thread, and lies where it was launched
-        in_frames |= in_frames[profile.adopters].fill_null(False) & spans["thread"].is_null()
-    return found | in_frames
+        found |= found[profile.adopters].fill_null(False) & spans["thread"].is_null()
+    return found
 
 
 def adopted(profile: Profile, holders: pl.Series) -> pl.Series | bool:

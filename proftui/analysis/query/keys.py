@@ -17,12 +17,15 @@ from proftui.analysis.core.path.parts import ON_DEVICE, is_part
 from proftui.analysis.core.phases import PHASES, phases
 from proftui.analysis.core.runs import WARM_UP
 from proftui.analysis.query.clauses import WARM, Clause, Query
-from proftui.analysis.query.enclosures import enclosing_names, inside
+from proftui.analysis.query.enclosures import enclosing_names, in_frames, inside
 from proftui.analysis.query.masks import Mask, and_masks, number_matches, shapes_match, text_matches
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import mask_from_rows
 from proftui.parsers.names import PROVIDER_SUFFIX
+from proftui.parsers.names.frames import SOURCE
 
+MINE = "mine"
+LIBRARY = "library"
 Match = Callable[[Clause, pl.DataFrame, Profile], pl.Series]
 
 
@@ -115,6 +118,26 @@ def _critical(clause: Clause, events: pl.DataFrame, profile: Profile) -> pl.Seri
     return text_matches(clause, pl.Series(["no", "yes"]))[is_on_path.cast(pl.UInt32)]
 
 
+def source_forms(sources: pl.Series) -> list[pl.Series]:
+    """List the ways to name each place in the user's code: in full, or by its file, its line or its function."""
+    parts = sources.str.extract_groups(SOURCE).struct.unnest()
+    line = parts["file"] + ":" + parts["line"]
+    without_folder = (each.str.replace("^.*[/\\\\]", "") for each in (parts["file"], line))
+    return [sources, parts["file"], line, parts["function"], *without_folder]
+
+
+def _source(clause: Clause, spans: pl.DataFrame, profile: Profile) -> pl.Series:
+    frames = profile.trace.stack_frames
+    is_named = text_matches(clause, *source_forms(profile.ops["source"]))
+    return in_frames(spans, frames.filter(is_named[frames["op"]]), profile)
+
+
+def _whose_code(clause: Clause, ops: pl.DataFrame, _: Profile) -> pl.Series:
+    owner = pl.when(pl.col("source").is_not_null()).then(pl.lit(MINE))
+    owner_or_library = owner.when(pl.col("kind") == Kind.PYTHON.value).then(pl.lit(LIBRARY))
+    return text_matches(clause, ops.select(owner_or_library).to_series())
+
+
 def _of_collectives(name: str, help: str, column: str, type: ValueType = ValueType.TEXT) -> Key:
     def match(clause: Clause, events: pl.DataFrame, profile: Profile) -> pl.Series:
         calls, test = collectives(profile), text_matches if type is ValueType.TEXT else number_matches
@@ -153,6 +176,8 @@ _KEYS = (
     Key("s", "input shapes", Level.OP, ("shapes",), match=lambda clause, ops, _: shapes_match(clause, ops["shapes"])),
     Key("kind", "operator, annotation or runtime; in the tree also module or python", Level.OP, ("kind",)),
     Key("in", "an enclosing annotation, module or operator", Level.SPAN, match=inside, values=enclosing_names),
+    Key("src", "a file, line or function of your code", Level.SPAN, match=_source, values=lambda p: p.ops["source"]),
+    Key("code", "in the tree, whose a Python frame is", Level.OP, match=_whose_code, words=(MINE, LIBRARY)),
     Key("layer", "a module's class or instance, or a graph's scope", Level.LABEL, match=_layer, values=_layer_names),
     Key("phase", "forward, backward, recompute, optimizer, communication", Level.LABEL, match=_phase, words=PHASES[:5]),
     Key("critical", "yes or no: on the critical path", Level.LABEL, match=_critical, words=("yes", "no")),

@@ -26,6 +26,7 @@ class Display(Enum):
     SUMMARY = auto()
     TREE = auto()
     MEMORY = auto()
+    SOURCE = auto()
     TIMELINE = auto()
 
 

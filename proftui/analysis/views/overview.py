@@ -10,6 +10,7 @@ from proftui.analysis.core import Profile
 from proftui.analysis.core.path.causes import Cause, cause_names, is_cause
 from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.phases import FORWARD, PHASES
+from proftui.analysis.core.runs import unprofiled_ns
 from proftui.analysis.findings.review import reviewed_runs
 from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import MEASURES, Request, Selection, equals, search
@@ -92,6 +93,8 @@ def overview_of(selection: Selection) -> Overview:
     stages = describe_stages(runs, _unexplained_by_run(profile)) if has_values(runs["stage"]) else ()
     remarks = [*stages, *_describe_phases(selection), *describe_start_up(profile)]
     words = describe_lengths(runs, profile.trace.metadata.runs_from == "inferred")
+    if words and (true_ns := unprofiled_ns(profile.trace)):
+        words += f"; {format_duration(true_ns)} with no profiler"
     return Overview(split, runs["wall_ns"].to_list(), words, remarks, rankings)
 
 

@@ -21,6 +21,7 @@ TRACE_VIEWS = {
     "instance": "model_parts:INSTANCE",
     "collective": "collectives:COLLECTIVE",
     "function": "functions:FUNCTION",
+    "line": "lines:LINE",
 }
 VIEW_NAMES = (*TRACE_VIEWS, "rank")
 VIEW_KEYS = {

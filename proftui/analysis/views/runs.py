@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.core import Profile, number, percent, total, us
+from proftui.analysis.core.runs import WARM_UP, unprofiled_ns
 from proftui.analysis.metrics.events import clock_events
 from proftui.analysis.metrics.what_if import MOST_UNEXPLAINED, doubtful_runs, predicted_walls, runs_on_other_threads
 from proftui.analysis.query import MEASURES, Request, Selection, equals
@@ -23,6 +24,7 @@ def _runs(selection: Selection) -> pl.DataFrame:
     def by_run(events: pl.DataFrame, column: str) -> pl.Expr:
         return pl.lit(scatter_sum(count, events["run"], events[column])[runs["run"]])
 
+    is_usual = pl.col("stage").ne_missing("prefill") & pl.col("note").ne_missing(WARM_UP)
     factor = selection.request.what_if
     predicted = [us(pl.lit(predicted_walls(selection, factor)[runs["run"]])).alias("predicted_us")] if factor else []
     return runs.select(
@@ -38,6 +40,7 @@ def _runs(selection: Selection) -> pl.DataFrame:
         *("stage", "batch_size", "tokens", "shapes"),
         by_run(calls, "calls").alias("count"),
         us(by_run(calls, "self_ns")).alias("self_us"),
+        us(pl.when(is_usual).then(pl.lit(unprofiled_ns(profile.trace), pl.Float64))).alias("unprofiled_us"),
     )
 
 
@@ -113,8 +116,20 @@ RUN = TraceView(
         Column("tokens"),
         replace(c.SHAPES, heading="Inputs"),
         time_column("predicted_us", "Estimate", additive=True),
+        time_column("unprofiled_us", "No profiler"),
     ),
-    screen=("name", "run", "wall_us", "predicted_us", "note", "stage", "shapes", "total_us", "device_total_us"),
+    screen=(
+        "name",
+        "run",
+        "wall_us",
+        "predicted_us",
+        "unprofiled_us",
+        "note",
+        "stage",
+        "shapes",
+        "total_us",
+        "device_total_us",
+    ),
     bar="wall_us",
     order=None,
     row_noun="run",

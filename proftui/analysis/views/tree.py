@@ -17,6 +17,8 @@ SCOPE = "scope"
 SEPARATOR = " > "
 PARENT = "_parent"
 """A private column: the row of each branch's caller, which comes just before its descendants."""
+OWN_SOURCE = "_source"
+"""A private column: the place of a frame in the user's own code."""
 _SCHEMA = pl.Schema(
     {"path": pl.String, "name": pl.String, "depth": pl.Int64, "count": pl.Int64}
     | dict.fromkeys(("total_ns", "self_ns", "device_total_ns"), pl.Int64)
@@ -68,7 +70,9 @@ def _tree(selection: Selection) -> pl.DataFrame:
         whole = total(table[weight].filter((table["depth"] == 0) & ~table["_idle"]))
     else:
         whole = total(call_paths(selection.scope).filter(depth=0, is_idle=False)[weight])
+    own = profile.ops.drop_nulls("source").unique("name")
     return table.select(
+        pl.col("_full_name").replace_strict(own["name"], own["source"], default=None).alias(OWN_SOURCE),
         "path",
         "name",
         "depth",

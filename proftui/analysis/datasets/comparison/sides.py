@@ -8,11 +8,12 @@ import polars as pl
 
 from proftui.analysis.datasets.comparison.status import SIZE_OF_CHANGE, degrees_of_freedom, subtract
 from proftui.analysis.datasets.recording import Recording
-from proftui.analysis.metrics.means import Means
+from proftui.analysis.metrics.means import Means, means_of_lengths
 from proftui.analysis.query import WARM, Query, Request, compare, equals
 from proftui.analysis.query.keys import SCOPE_KEYS, Level, keys_of
 from proftui.analysis.tables import OverRanks, Rows, TraceView
 from proftui.analysis.views.critical import BY_CAUSE, CRITICAL
+from proftui.analysis.views.runs import RUN
 
 
 class Doubt(NamedTuple):
@@ -61,8 +62,11 @@ class Sides:
     def differences(self, view: TraceView, keys: Sequence[str], request: Request) -> Differences:
         """Compare an additive view's events by these keys. With none, there is one row, of their totals."""
         base_request, new_request = self.requests(request)
-        base = self._means(self.base, view, keys, base_request)
-        new = self._means(self.new, view, keys, new_request)
+        if self.goes_by_true_times(view, request):
+            base, new = (means_of_lengths(traits.unprofiled_ns) for traits in self.traits)
+        else:
+            base = self._means(self.base, view, keys, base_request)
+            new = self._means(self.new, view, keys, new_request)
         warnings = _warn_of_runs(base, new)
         if base.kinds.keys() != new.kinds.keys():
             base = base.as_one_kind()
@@ -77,6 +81,11 @@ class Sides:
             has_scatter=degrees_of_freedom(base) + degrees_of_freedom(new) > 0,
             warnings=warnings,
         )
+
+    def goes_by_true_times(self, view: TraceView, request: Request) -> bool:
+        """Tell whether the clock is compared, and both sides were also timed with no profiler."""
+        names_runs = any(clause != equals("run", WARM) for clause in request.query.clauses())
+        return view.name == RUN.name and not names_runs and all(traits.unprofiled_ns for traits in self.traits)
 
     def _means(self, side: Recording, view: TraceView, keys: Sequence[str], request: Request) -> Means:
         means = side.means(view.name, keys, request, self.per_run)

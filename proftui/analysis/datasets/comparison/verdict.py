@@ -37,9 +37,10 @@ class Verdict:
 def verdict_on(sides: Sides, view: TraceView, request: Request, doubt: Doubt | None = None) -> Verdict:
     """Compare the totals of an additive view. `doubt` is one that is known beforehand."""
     differences = sides.differences(view, (), request)
+    unit = "a run" if sides.per_run else "in total"
     return Verdict(
         measure=sides.measure_of(view, request),
-        unit="a run" if sides.per_run else "in total",
+        unit=f"{unit} with no profiler" if sides.goes_by_true_times(view, request) else unit,
         differences=differences,
         doubt=doubt or sides.missing_records(view, request) or _doubt_about_selection(differences),
     )

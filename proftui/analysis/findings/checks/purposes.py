@@ -12,6 +12,7 @@ from proftui.analysis.core.path.causes import Cause, is_cause
 from proftui.analysis.findings.check import LARGE, SLIGHT, Check, Proof, Words, has_all_records, has_times, shows_cost
 from proftui.analysis.findings.phrases import largest_item, stacks_remark
 from proftui.analysis.findings.review import Blame, Review
+from proftui.analysis.findings.source import source_of
 from proftui.analysis.findings.waits import blocking_calls, explain_waits
 from proftui.analysis.query import equals, search
 from proftui.formatting import format_duration, join_words
@@ -202,8 +203,12 @@ class OtherCode(Check):
             proof = Proof("type", [equals("t", *names)], "total")
         else:
             name = ops["name"][function]
-            sentence = f"{ops['source'][function]} takes {review.share(blame.time_ns)}, and runs none of the model"
-            evidence += f"; the largest item is {largest_item(self.profile, pieces)}.{stacks_remark(self.profile)}"
+            place = source_of(self.profile, blame) or ops["source"][function]
+            sentence = f"{place} takes {review.share(blame.time_ns)}, and runs none of the model"
+            largest = largest_item(self.profile, pieces)
+            if largest not in ops["name"].filter(ops["source"] == place):
+                evidence += f"; the largest item is {largest}"
+            evidence += f".{stacks_remark(self.profile)}"
             proof = Proof("tree", [equals("n", name)], "total", name)
 
         advice = "Run it only every so many steps, or on less data, or hand it to a background thread."

@@ -1,0 +1,1 @@
+"""`proftui record`: runs a command with a hook that records its steps."""
