@@ -1,12 +1,14 @@
 """The benchmark's inputs, made on first use and kept in benchmarks/inputs."""
 
+import compileall
 import gzip
 import json
+import lzma
 import os
+import pickle
 import random
 import re
 import shutil
-import string
 import subprocess
 from functools import wraps
 from pathlib import Path
@@ -22,6 +24,7 @@ SEEDS = {
     "training": ROOT / "tests" / "samples" / "constructed" / "kineto-training-rank-0.json.gz",
 }
 XPLANE_SEED = PUBLIC.parents[1] / "workloads" / "jax08-mi300x-8gpu-conv.xplane.pb"
+SNAPSHOT_SEED = PUBLIC.parents[1] / "snapshots" / "train-late.pickle.xz"
 _COUNTER = re.compile(rb'("(?:ts|id|correlation|[Ee]xternal id|Ev Idx|Python (?:parent )?id)": *)([1-9]\d*)')
 
 
@@ -107,14 +110,59 @@ def one_line(out, source):
 
 
 @kept
-def never_repeating(out, source):
-    """Every event gets an argument of random letters, which no masking makes alike."""
-    letters = random.Random(0)
+def products(out, count, shapes):
+    """Matrix products with their launches and kernels, whose inputs have this many lengths."""
+    with out.open("w") as file:
+        file.write('{"schemaVersion": 1, "deviceProperties": [{"id": 0, "name": "NVIDIA H100 80GB HBM3"}], ')
+        file.write('"traceEvents": [')
+        for index in range(count):
+            start = 1_700_000_000_000 + 40 * index
+            rows = 1_000_000 + index % shapes
+            inputs = f'"Input type": ["float", "float"], "Input Dims": [[{rows}, 64], [64, 64]]'
+            link = f'"correlation": {index + 1}'
+            events = (
+                ("cpu_op", "aten::mm", 7, start, 20, f'"External id": {index}, {inputs}'),
+                ("cuda_runtime", "cudaLaunchKernel", 7, start + 5, 5, link),
+                ("kernel", "sm90_xmma_gemm", 0, start + 12, 30, f'"device": 0, "stream": 7, {link}'),
+            )
+            for place, (kind, name, pid, time, length, args) in enumerate(events):
+                event = f'"ph": "X", "cat": "{kind}", "name": "{name}", "pid": {pid}, "tid": 7, "ts": {time}'
+                file.write(f'{"," if index or place else ""}\n  {{{event}, "dur": {length}, "args": {{{args}}}}}')
+        file.write("\n]}\n")
 
-    def tagged(found):
-        return b'%b"tag": "%b", ' % (found[0], "".join(letters.choices(string.ascii_letters, k=10)).encode())
 
-    out.write_bytes(re.sub(rb'\{\s*(?="ph")', tagged, source.read_bytes()))
+@kept
+def deep_stack(out, depth):
+    events = [
+        {"ph": "X", "cat": "python_function", "name": f"some_package/some_module.py({level}): a_recursive_function"}
+        | {"pid": 7, "tid": 7, "ts": 1000 + level, "dur": 2 * (depth - level)}
+        for level in range(depth)
+    ]
+    events.append({"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 7, "tid": 7, "ts": 1000 + depth, "dur": 1})
+    out.write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
+
+
+@kept
+def snapshot(out, entries):
+    """A real snapshot whose history, which ends as it began, is played over and over."""
+    seed = pickle.loads(lzma.decompress(SNAPSHOT_SEED.read_bytes()))
+    history = seed["device_traces"][0]
+    period = history[-1]["time_us"] - history[0]["time_us"] + 1
+    seed["device_traces"][0] = [
+        entry | {"time_us": entry["time_us"] + copy * period, "frames": list(entry["frames"])}
+        for copy in range(-(-entries // len(history)))
+        for entry in history
+    ]
+    out.write_bytes(pickle.dumps(seed))
+
+
+@kept
+def release(out, commit):
+    """The source of an earlier commit, which runs with `python -m proftui` from that folder."""
+    out.mkdir()
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True).stdout
+    subprocess.run(["tar", "-x", "-C", out], input=archive, check=True)
+    compileall.compile_dir(out, quiet=2)
 
 
 @kept

@@ -16,8 +16,10 @@ from proftui.parsers.load import recognise
 from proftui.parsers.names import FRONT_END_FILE_NAME, RANK_IN_FILE_NAME
 from proftui.parsers.probe import Probe
 from proftui.parsers.registry import format_named
+from proftui.parsers.snapshot.read import is_snapshot
 
 _LOOKS_LIKE_A_TRACE = re.compile(rf"(trace|rank|profile|\d).*\.json({SUFFIX})?$", re.I)
+SNAPSHOT = "snapshot"
 _UNREADABLE = "unreadable"
 _ENDING = re.compile(rf"\.(xplane\.pb|trace\.json|nsys-rep|qdrep|sqlite)({SUFFIX})?$")
 
@@ -87,7 +89,8 @@ def is_recording(path: str) -> bool:
 
 def _identify(path: str) -> TraceFile:
     source = Source.open(path)
-    return TraceFile(path, recognise(Probe(LoadContext(source))), source.size, source.status.st_mtime)
+    format = SNAPSHOT if is_snapshot(source) else recognise(Probe(LoadContext(source)))
+    return TraceFile(path, format, source.size, source.status.st_mtime)
 
 
 def _files(paths: Sequence[str], recursive: bool) -> Iterator[tuple[str, bool]]:
@@ -110,7 +113,7 @@ def ranks_of_one_job(found: Sequence[TraceFile], unreadable: Sequence[str]) -> d
 
     Where no trace states its rank, the files' names may.
     """
-    workers = [trace for trace in found if not _is_front_end(trace)]
+    workers = [trace for trace in found if not _is_front_end(trace) and trace.format != SNAPSHOT]
     if not workers or len(found) + len(unreadable) < 2:
         return {}
     stated = {trace: _stated_rank(trace) for trace in workers}

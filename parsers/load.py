@@ -17,7 +17,7 @@ _COMPRESSION = 10  # a cautious guess at how much traces shrink
 
 
 def load_trace(
-    path: str | int,
+    path: str | int | Source,
     *,
     jobs: int | None = None,
     use_cache: bool = True,
@@ -26,7 +26,7 @@ def load_trace(
     capture: str | None = None,
 ) -> Trace:
     """Read a file or an open descriptor. `runs` and `capture` are the options of those names."""
-    source = Source.open(path, progress)
+    source = path if isinstance(path, Source) else Source.open(path, progress)
     probe = Probe(LoadContext(source, jobs or resources.default_jobs(), progress))
     if not use_cache or source.path is None or not _is_worth_caching(probe):
         trace = _parse(probe)

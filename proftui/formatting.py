@@ -76,6 +76,10 @@ def format_bytes(count: float) -> str:
     return f"{count:.0f} B"
 
 
+def format_change_in_bytes(count: float) -> str:
+    return f"{'-' if count < 0 else '+'}{format_bytes(abs(count))}"
+
+
 def format_percent(part: float, whole: float) -> str:
     share = 100 * part / whole if whole else 0
     if 0 < share < 0.05 or 99.95 <= share < 100:

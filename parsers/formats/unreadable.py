@@ -5,6 +5,7 @@ import re
 from proftui.parsers.format import Format
 from proftui.parsers.io.compression import SUFFIX
 from proftui.parsers.model import RawTrace
+from proftui.parsers.names import SNAPSHOT_START
 from proftui.parsers.probe import Probe
 
 _NSYS_REPORT = "this does not begin as a Nsight Systems report does, so it is damaged; copy it again"
@@ -18,12 +19,9 @@ _NCU = (
     "record with `nsys profile` and open the report"
 )
 _XPLANE = "this does not begin as an XPlane does, so it is damaged or has no events; copy it again, or record anew"
-_SNAPSHOT = (
-    "this is a PyTorch memory snapshot, a pickle, which proftui never loads; view it with "
-    "`python -m torch.cuda._memory_viz`, or record with torch.profiler.profile(profile_memory=True)"
-)
+_SNAPSHOT = "this is a memory snapshot, which has no times; open it alone, or compare it with another snapshot"
 _PICKLE = (
-    "this is a Python pickle, which proftui never loads; "
+    "this is a Python pickle, and no memory snapshot; "
     "open the file that the profiler wrote, such as that of export_chrome_trace()"
 )
 _HATCHET = (
@@ -60,7 +58,7 @@ _BY_START = (
     (rb"PK(?:\x03\x04|\x05\x06)", _ZIP),
     (rb".{257}ustar", _TAR),
     (rb'\s*\[\s*\{\s*"(?:Time ?\(%\)|Start \(ns\))"', _NSYS_JSON),
-    (rb"\x80[\x02-\x05].{0,64}?(?:segments|device_traces)", _SNAPSHOT),
+    (SNAPSHOT_START, _SNAPSHOT),
     (rb"\x80(?:[\x02\x03][\](}c\x8a]|[\x04\x05]\x95)", _PICKLE),
     (rb'\s*\[\s*\{\s*(?:"children"\s*:\s*\[[\s\]{,]*)*+"frame"\s*:\s*\{', _HATCHET),
     (rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", _ONNX),  # a protobuf has no magic number, but this is a version

@@ -26,6 +26,7 @@ class RawTrace:
     kernels: pl.DataFrame | None = None
     runs: pl.DataFrame | None = None
     memory: pl.DataFrame | None = None
+    failed_allocations: pl.DataFrame | None = None
     syncs: pl.DataFrame | None = None
     """With the correlations of its two calls in place of their rows."""
     first_ns: int | None = None

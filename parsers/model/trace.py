@@ -121,7 +121,11 @@ MEMORY: Columns = {
     "start_ns": pl.Int64,
     "bytes": pl.Int64,  # positive for an allocation, and negative for a release
     "allocated": pl.Int64,  # the device's total afterwards, if known
+    "reserved": pl.Int64,  # what its allocator held afterwards, if known
+    "address": pl.Int64,
 }
+FAILED_ALLOCATIONS: Columns = MEMORY
+"""Requests that could not be met. `bytes` is the size that was asked for."""
 SYNCS: Columns = {
     "call": pl.UInt32,  # the span that waited
     "recording_call": pl.UInt32,  # the span that recorded the event which it waited for
@@ -153,6 +157,7 @@ class Trace:
     """Iterations by start."""
     memory: pl.DataFrame
     """Allocations and releases by time."""
+    failed_allocations: pl.DataFrame
     syncs: pl.DataFrame
     """What waiting calls waited for, where the file says: a stream, or an event that another call recorded on one."""
     read_args: Callable[[Source, int], EventArgs] | None = None

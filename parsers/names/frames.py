@@ -17,7 +17,13 @@ WAITING_FRAME = (
 SOURCE = r"^(?P<file>.+?):(?P<line>\d{1,9}) in (?P<function>.+)$"
 """How proftui writes a place in the user's code."""
 
+FOLDERS_ABOVE = r"^.*[/\\]([^/\\]+[/\\][^/\\]+:\d+ in )"
+"""The start of a long path in such a place. The group is what follows: one folder, the file and the line."""
+
 _FRAME = r"^(?<file>.+\.py)\((?<line>\d+)\): (?<function>.+)$"
+_INSTALLED = (
+    r"(site|dist)-packages/|/lib/python\d|/torchinductor_|/torch/(nn|optim|autograd|utils|_\w+)/|/_proftui_hook/"
+)
 # PyTorch writes a file's path from the entry of sys.path that holds it, so a library is known only by its name.
 _LIBRARIES = """
     PIL accelerate albumentations apex bitsandbytes click cv2 datasets deepspeed diffusers dill einops fairscale
@@ -38,11 +44,16 @@ def users_source(names: pl.Series, is_known: pl.Series) -> pl.Series:
     file = pl.col("file")
     package = file.str.extract(r"^([^/.]*)")
     is_library = package.is_in([*_LIBRARIES.split(), *sys.stdlib_module_names])
-    is_installed = file.str.contains(r"(site|dist)-packages/|/lib/python\d|/torchinductor_")
+    is_installed = file.str.contains(_INSTALLED)
     source = pl.format("{}:{} in {}", "file", "line", "function")
     return frames.select(
         source=pl.when(pl.lit(is_known).fill_null(False) | (~is_library & ~is_installed)).then(source)
     ).to_series()
+
+
+def is_library_file(path: str) -> bool:
+    """Tell by its whole path whether a file is a library's, or code that was generated."""
+    return bool(re.search(_INSTALLED, path.replace("\\", "/"))) or path.startswith("<")
 
 
 class Place(NamedTuple):
@@ -54,3 +65,12 @@ def place_of(source: str | None) -> Place | None:
     """Read "train.py:41 in collate"."""
     match = re.search(SOURCE, source or "")
     return Place(match["file"], int(match["line"])) if match else None
+
+
+PURPOSE_FRAMES = {
+    "optimizer state": r"torch/optim/\w+\.py:",
+    "weights": r":(_apply|_?load\w*|from_pretrained|__init__|init_weights?\w*|reset_parameters)$",
+    "activations": r":(forward|_call_impl)$",
+    "gradients": r"torch/autograd/\w+\.py:|:backward$",
+}
+"""What memory is for, by a pattern for a frame written as "file:function". The innermost frame that matches decides."""

@@ -6,6 +6,7 @@ MODEL_OPERATOR = r"^aten::(embedding|conv\w*|linear|matmul|addmm|b?mm|lstm|gru)$
 """Operators with which a model's own work begins, so that their shapes show its inputs."""
 INPUT_LAYER = "^aten::(embedding|conv2d)$"
 ALLOCATING = "^aten::empty"
+ONLY_ALLOCATING = "^aten::(empty|new_empty|resize_)"
 SHAPE_QUERY = "^Shape$"
 
 # Products and convolutions

@@ -10,7 +10,7 @@ import polars as pl
 
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.intervals import piece_at
-from proftui.parsers.model.polars_utils import END, row_numbers
+from proftui.parsers.model.polars_utils import END, mask_from_rows, row_numbers
 from proftui.parsers.names import LINES_STEP, Role
 from proftui.parsers.passes.loading import Loading
 
@@ -65,7 +65,7 @@ def _lay_over(trace: Trace, template: pl.DataFrame, run: pl.DataFrame) -> pl.Dat
     # Collections are marked in every step, where they happen.
     is_line = (ops["kind"] == Kind.PYTHON.value) & ops["role"].ne_missing(Role.GARBAGE_COLLECTION)
     frames = trace.stack_frames.filter(is_line[trace.stack_frames["op"]], _lies_in(template))
-    pauses = _match(_edges(trace, template), _edges(trace, run))
+    pauses = _match(_calls(trace, template), _calls(trace, run))
 
     def moved(times: pl.Series, share_if_unmatched: float) -> pl.Series:
         pause = pauses[piece_at(pauses["from_ns"], times)]
@@ -84,22 +84,18 @@ def _lies_in(step: pl.DataFrame) -> pl.Expr:
     return pl.all_horizontal(pl.col("thread") == thread, pl.col("start_ns") > start_ns, END.le(end_ns))
 
 
-def _edges(trace: Trace, step: pl.DataFrame) -> pl.DataFrame:
-    """List in order the starts and ends of a step and of the calls in it, each with its `time_ns` and a `name`."""
+def _calls(trace: Trace, step: pl.DataFrame) -> pl.DataFrame:
+    """List a step and the calls in it, in order, each with its `name`, `start_ns` and `end_ns`."""
     is_call = trace.ops["kind"].is_in([Kind.OPERATOR.value, Kind.ANNOTATION.value, Kind.MODULE.value])
-    events = pl.concat(
-        table.select("op", "thread", "start_ns", "dur_ns") for table in (trace.spans, trace.stack_frames)
-    )
-    calls = events.filter(is_call[events["op"]], _lies_in(step))
+    columns = ("op", "thread", "start_ns", "dur_ns", "offset")
+    events = pl.concat(table.select(columns) for table in (trace.spans, trace.stack_frames))
+    calls = events.filter(is_call[events["op"]], _lies_in(step)).sort("start_ns", "offset")
     calls = calls.select("start_ns", END, trace.ops["name"][calls["op"]])
-    calls = pl.concat([step.select("start_ns", END, name=pl.lit("")), calls])
-    starts = calls.select(time_ns="start_ns", name="+" + pl.col("name"))
-    ends = calls.select(time_ns="end_ns", name="-" + pl.col("name"))
-    return pl.concat([starts, ends]).sort("time_ns", "name")
+    return pl.concat([step.select("start_ns", END, name=pl.lit("")), calls])
 
 
 def _match(template: pl.DataFrame, run: pl.DataFrame) -> pl.DataFrame:
-    """Pair the edges with which both steps begin and end, and list the pauses from each pair to the next."""
+    """Pair the calls with which both steps begin and end, and list the pauses from each of their edges to the next."""
     shortest = min(len(template), len(run))
 
     def count_alike(ours: pl.Series, theirs: pl.Series) -> int:
@@ -108,10 +104,17 @@ def _match(template: pl.DataFrame, run: pl.DataFrame) -> pl.DataFrame:
 
     head = count_alike(template["name"], run["name"])
     tail = min(count_alike(template["name"].reverse(), run["name"].reverse()), shortest - head)
-    ours, theirs = (pl.concat([edges.head(head), edges.tail(tail)])["time_ns"] for edges in (template, run))
-    pauses = pl.DataFrame({"from_ns": ours, "to_ns": theirs}).with_columns(
-        from_length=ours.diff().shift(-1, fill_value=0), to_length=theirs.diff().shift(-1, fill_value=0)
+    ours, theirs = (pl.concat([calls.head(head), calls.tail(tail)]) for calls in (template, run))
+    starts = pl.DataFrame({"from_ns": ours["start_ns"], "start_ns": theirs["start_ns"]})
+    ends = pl.DataFrame({"from_ns": ours["end_ns"], "end_ns": theirs["end_ns"]})
+    # Older versions write whole microseconds, so edges coincide. Such a moment is after its ends and before its starts.
+    edges = pl.concat([starts, ends], how="diagonal").group_by("from_ns").agg(pl.min("start_ns"), pl.max("end_ns"))
+    pauses = edges.sort("from_ns").select("from_ns", to_ns=pl.coalesce("start_ns", "end_ns").cum_max())
+    pauses = pauses.with_columns(
+        from_length=pl.col("from_ns").diff().shift(-1, fill_value=0),
+        to_length=pl.col("to_ns").diff().shift(-1, fill_value=0),
     )
-    has_other_calls = (row_numbers(len(pauses)) == head - 1) & (head + tail < len(run))
+    other_calls = run["start_ns"].slice(head, len(run) - head - tail)
+    has_other_calls = mask_from_rows(len(pauses), piece_at(pauses["to_ns"], other_calls).drop_nulls())
     is_far_longer = pl.col("to_length") > _LONGER * pl.col("from_length") + _LONGER_NS
     return pauses.with_columns(is_matched=~is_far_longer & ~has_other_calls)

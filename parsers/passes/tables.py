@@ -38,13 +38,14 @@ def from_raw(raw: RawTrace, loading: Loading) -> Trace:
         op_device_times=conform(None, model.TIMINGS),
         runs=conform(raw.runs, model.RUNS),
         memory=conform(raw.memory, model.MEMORY),
+        failed_allocations=conform(raw.failed_allocations, model.FAILED_ALLOCATIONS),
         syncs=conform(raw.syncs, _RAW_SYNCS),
     )
 
 
 def count_from_zero(trace: Trace, _: Loading) -> Trace:
     """Count all times from the first event."""
-    timed = (trace.spans, trace.device_events, trace.runs, trace.memory)
+    timed = (trace.spans, trace.device_events, trace.runs, trace.memory, trace.failed_allocations)
     firsts = [trace.metadata.first_ns, *(table["start_ns"].min() for table in timed)]
     first = min((time for time in firsts if isinstance(time, int) and time != _UNKNOWN_NS), default=0)
     for table in timed:

@@ -53,7 +53,9 @@ def report(args: argparse.Namespace) -> int:
         console.note(remark_on(dataset, request.query))
     else:
         shown = perfstats.with_its_views(dataset) if args.preset else dataset
-        table = shown.table(args.preset or args.view or ("type" if _wants_figures(args) else "summary"), request)
+        table = shown.table(
+            args.preset or args.view or (dataset.main_table if _wants_figures(args) else "summary"), request
+        )
         later_warnings = list(table.warnings)
         with suppress(BrokenPipeError):  # the gates hold under `| head` too
             _write(shown, table, args, inputs)

@@ -10,7 +10,7 @@ from proftui.analysis.tables import Display, Output
 from proftui.analysis.views.overview import Breakdown, Overview
 from proftui.analysis.views.summary import CONTEXT, FINDING, describe_stake
 from proftui.export.cells import cell, widest_cell
-from proftui.formatting import capitalized, format_duration, format_percent, pad, safe, shorten, width
+from proftui.formatting import capitalized, format_percent, pad, safe, shorten, width
 from proftui.parsers.model.polars_utils import has_values
 
 _GAP = "  "
@@ -100,6 +100,8 @@ def _fitted(widths: Mapping[str, int], texts: Sequence[str], max_width: int, *, 
 def first_screen(dataset: Dataset, overview: Overview, findings: pl.DataFrame, max_width: int | None) -> Iterator[str]:
     """Write the summary as plain text."""
     heading = [f"{dataset.title}: {', '.join(dataset.facts)}"]
+    if overview.verdict:
+        heading.append("; ".join(overview.verdict))
     if split := overview.split:
         parts = (f"{part.name} {format_percent(part.percent, 100)}" for part in split.parts)
         heading.append(f"{split.title}: {', '.join(parts)}")
@@ -129,8 +131,7 @@ def _ranking(ranking: Breakdown) -> Iterator[str]:
     names = [shorten(safe(part.name), _LONGEST_RANKED_NAME, "...") for part in parts]
     sign = "+" if ranking.is_change else ""
     for name, part in zip(names, parts, strict=True):
-        time = (sign if part.time_ns > 0 else "") + format_duration(part.time_ns)
-        yield f"  {pad(name, max(map(width, names)))}  {time:>10}  {part.percent:{sign}5.1f}%"
+        yield f"  {pad(name, max(map(width, names)))}  {ranking.written(part):>10}  {part.percent:{sign}5.1f}%"
 
 
 def _wrapped(text: str, max_width: int | None, first: str, indent: str) -> list[str]:

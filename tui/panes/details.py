@@ -83,7 +83,7 @@ def _lines(model: DetailsModel, room: int) -> list[Line]:
         for part in details.related.parts[:5]:
             first, *rest = wrap(part.name, room - 11)
             lines += [
-                left_right(line(first), line(f" {format_duration(part.time_ns)}"), room),
+                left_right(line(first), line(f" {format_duration(part.size)}"), room),
                 *(line("  ", text) for text in rest[:3]),
             ]
     if details.histogram:

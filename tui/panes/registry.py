@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from proftui.tui.panes.alive import AlivePane
 from proftui.tui.panes.flame import FlamePane
 from proftui.tui.panes.memory import MemoryPane
 from proftui.tui.panes.pane import Pane
@@ -18,6 +19,7 @@ PANES: tuple[type[Pane[Any]], ...] = (
     SummaryPane,
     MemoryPane,
     SourcePane,
+    AlivePane,
     TreePane,
     FlamePane,
     TimelinePane,

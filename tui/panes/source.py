@@ -1,13 +1,15 @@
 """A table of the user's lines, and below it the source around the line under the cursor."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
+import polars as pl
 from textual.app import SuspendNotSupported
 from textual.binding import BindingType
 
-from proftui.analysis.tables import Display
+from proftui.analysis.tables import Display, Unit
 from proftui.errors import Error
-from proftui.formatting import format_duration
+from proftui.formatting import format_bytes, format_duration
 from proftui.parsers.names.frames import Place, place_of
 from proftui.tui.panes.table import TablePane
 from proftui.tui.panes.table_model import TableModel
@@ -18,6 +20,10 @@ from proftui.tui.widgets.drawing import Line, fit, line, titled_rule
 
 _SHORTEST_WITH_SOURCE = 12
 _FIGURE = 10
+_WRITERS: dict[Unit, Callable[[float], str]] = {
+    Unit.SUM_US: lambda time: format_duration(1000 * time),
+    Unit.BYTES: format_bytes,
+}
 
 
 class SourceModel(TableModel):
@@ -28,15 +34,17 @@ class SourceModel(TableModel):
     def _margins(self) -> tuple[list[str], dict[Place, list[str]]]:
         """Give the headings of the source's margin, and each line's figures."""
         rows = self.table.rows
-        names = [name for name in ("total_us", "device_us", "backward_us") if rows[name].sum()]
+        figures = [column for column in self.view.columns if column.additive and column.unit in _WRITERS]
+        columns = [column for column in figures if rows[column.name].sum()]
         sums: dict[Place, list[float]] = {}
-        for source, *times in rows.select("source", *names).iter_rows():
+        for source, *values in rows.group_by("source").agg(pl.col(column.name).sum() for column in columns).iter_rows():
             if place := place_of(source):
-                sums[place] = [a + b for a, b in zip(times, sums.get(place, [0] * len(names)), strict=True)]
+                sums[place] = [a + b for a, b in zip(values, sums.get(place, [0] * len(columns)), strict=True)]
         margins = {
-            place: [format_duration(1000 * time) if time else "" for time in times] for place, times in sums.items()
+            place: [_WRITERS[column.unit](value) if value else "" for column, value in zip(columns, own, strict=True)]
+            for place, own in sums.items()
         }
-        return [self.view.column(name).title for name in names], margins
+        return [column.title for column in columns], margins
 
     @property
     def place(self) -> Place | None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from textual.binding import BindingType
 
 from proftui.analysis.tables import Display, Drill, Row
+from proftui.analysis.views.alive import ALIVE
 from proftui.analysis.views.lines import LINE
 from proftui.analysis.views.overview import IDLE, OTHER, UNEXPLAINED, Breakdown, Overview
 from proftui.analysis.views.summary import CONTEXT
@@ -61,7 +62,7 @@ class SummaryPane(TablePane[SummaryModel]):
 
     def action_drill(self) -> None:
         row = self.model.selected
-        if row and row["source"] and LINE.name in self.model.state.available_views:
+        if row and row["source"] and row["view"] != ALIVE.name and LINE.name in self.model.state.available_views:
             self.follow(Drill(LINE.name, None, row["source"], measure="total", focus=row["source"]))
         else:
             super().action_drill()
@@ -195,20 +196,19 @@ def _rankings(tops: Sequence[Breakdown], room: int, rows: int) -> list[Line]:
 
 def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
     parts = top.parts[:rows]
-    longest = max((abs(part.time_ns) for part in parts), default=0) or 1
+    longest = max((abs(part.size) for part in parts), default=0) or 1
     name_room = max(min(max([12, *(cells(safe(part.name)) for part in parts)]), _LONGEST_NAME, room - _FIGURES), 4)
     bar_room = min(room - name_room - _FIGURES - 1, room // 3)
     bar_room = bar_room if bar_room >= _SHORTEST_BAR else 0
     lines = [line((fit(top.title, room), BOLD))]
     for part, name in zip(parts, fit_names([part.name for part in parts], name_room), strict=True):
-        sign, style = ("+", BAD if part.time_ns > 0 else GOOD) if top.is_change else ("", ACCENT)
-        time = (sign if part.time_ns > 0 else "") + format_duration(part.time_ns)
+        sign, style = ("+", BAD if part.size > 0 else GOOD) if top.is_change else ("", ACCENT)
         lines.append(
             line(
                 name,
-                (f"{time:>10}", style if top.is_change else PLAIN),
+                (f"{top.written(part):>10}", style if top.is_change else PLAIN),
                 (fit(_share(part.percent, sign), 7, right=True), DIM),
-                (" " + bar(abs(part.time_ns) / longest, bar_room), style),
+                (" " + bar(abs(part.size) / longest, bar_room), style),
             )
         )
     return lines

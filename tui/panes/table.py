@@ -28,7 +28,11 @@ from proftui.tui.widgets.drawing import Line, bar, fit, line, wrap
 from proftui.tui.widgets.names import fit_name, fit_names
 
 M = TypeVar("M", bound=TableModel)
-_STATUS_STYLES = {"slower": BAD, "new": BAD, "faster": GOOD, "gone": GOOD, "same": DIM, "uncertain": DIM}
+_STATUS_STYLES = {
+    **dict.fromkeys(("slower", "larger", "new"), BAD),
+    **dict.fromkeys(("faster", "smaller", "gone"), GOOD),
+    **dict.fromkeys(("same", "uncertain"), DIM),
+}
 
 
 class TablePane(Pane[M]):

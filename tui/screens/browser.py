@@ -11,7 +11,6 @@ from textual.binding import BindingType
 
 from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.query import WARM, Query, Request, equals
-from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.registry import VIEW_KEYS
 from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.summary import SUMMARY
@@ -41,9 +40,15 @@ _PATIENCE_SECONDS = 0.06  # most tables are ready sooner, and a frame drawn mean
 
 
 def first_model(dataset: Dataset, request: Request) -> Model:
-    state = ViewState(dataset, dataset.views[(TYPE if request.sort else SUMMARY).name], request)
+    state = ViewState(dataset, dataset.views[dataset.main_table if request.sort else SUMMARY.name], request)
     is_long = dataset.profile and dataset.profile.event_count > LONG_TRACE_EVENTS
     return SummaryPreview(state) if is_long and state.view.name == SUMMARY.name else prepare(state)
+
+
+def _why_absent(name: str, dataset: Dataset) -> str:
+    if not dataset.measures:
+        return "a snapshot has no times; press : for its views."
+    return "it needs one trace for each rank; open their folder."
 
 
 class Browser(WaitingScreen):
@@ -166,7 +171,8 @@ class Browser(WaitingScreen):
     @property
     def _has_timeline(self) -> bool:
         profile = self.navigator.model.profile
-        return not profile or profile.is_timed  # a job has one across its ranks
+        # A job has one across its ranks.
+        return profile.is_timed if profile else "rank" in self.navigator.model.state.dataset.views
 
     def _hints(self, width: int) -> Line:
         if self.navigator.is_typing:
@@ -213,7 +219,7 @@ class Browser(WaitingScreen):
             if name == TIMELINE.name:
                 self._open_timeline(state.request, of_work=False)
             elif name not in state.dataset.views:
-                self.navigator.show_status(f"No {name} view: it needs one trace for each rank; open their folder.", BAD)
+                self.navigator.show_status(f"No {name} view: {_why_absent(name, state.dataset)}", BAD)
             elif reason := state.dataset.unavailable_reason(name, state.query):
                 self.navigator.show_status(f"No {name} view: {reason}", BAD)
             elif name != state.view.name or not self.navigator.model.is_whole:
@@ -226,7 +232,9 @@ class Browser(WaitingScreen):
         self._open_timeline(*self.navigator.model.events_of(row), row.get("rank") if isinstance(row, dict) else None)
 
     def _open_timeline(self, request: Request, of_work: bool, rank: int | None = None) -> None:
-        if (state := self.navigator.state).view is not TIMELINE:
+        if not self.navigator.state.dataset.measures:
+            self.navigator.show_status("A snapshot has no timeline. The alive view charts its memory.", DIM)
+        elif (state := self.navigator.state).view is not TIMELINE:
             self.body.details_maximized = False
             below = ViewState(state.dataset, TIMELINE, request, TIMELINE.name)
             self.navigator.push(lambda: TimelineModel(below, of_work=of_work, rank=rank))

@@ -50,6 +50,8 @@ _FIELDS = Fields(
         **dict.fromkeys(("correlation", "Sequence number"), "correlation"),
         **dict.fromkeys(("bytes", "Bytes"), "bytes"),
         "Total Allocated": "allocated",
+        "Total Reserved": "reserved",
+        "Addr": "address",
         "wait_on_cuda_event_record_corr_id": "recording_call",
     },
     only={"Concrete Inputs": re.compile("conv|attention")},  # strides and masks, for counting FLOPs
@@ -122,7 +124,8 @@ def parse(probe: Probe) -> RawTrace:
     if _is_from_ascend(events):
         work = work.with_columns(correlation=launches_by_flows(events, events.where(_IS_HOST), work))
     runs = events.where(_IS_STEP, name=pl.col("name"), thread=pl.col("thread"))
-    memory = _memory(events)
+    memory = _memory(events, "[memory]")
+    failed_allocations = _memory(events, "[OutOfMemory]")
     syncs = _syncs(events)
     spans, ops = _take_spans(events)
     return RawTrace(
@@ -134,6 +137,7 @@ def parse(probe: Probe) -> RawTrace:
         kernels=signatures.select("name", is_memory=pl.col("kind") == COPY),
         runs=runs.rename({"ts_ns": "start_ns"}),
         memory=memory,
+        failed_allocations=failed_allocations,
         syncs=syncs,
     )
 
@@ -204,10 +208,10 @@ def _take_spans(events: Events) -> tuple[pl.DataFrame, pl.DataFrame]:
     return spans, ops
 
 
-def _memory(events: Events) -> pl.DataFrame:
+def _memory(events: Events, name: str) -> pl.DataFrame:
     device_type = pl.col("memory_type").replace(_MEMORY_DEVICES).fill_null("unknown")
     device = pl.concat_str(device_type, ":" + pl.col("memory_id"), ignore_nulls=True).str.strip_suffix(":-1")
-    memory = events.where(pl.col("name") == "[memory]", thread=pl.col("thread"), device=device.cast(pl.Categorical))
+    memory = events.where(pl.col("name") == name, thread=pl.col("thread"), device=device.cast(pl.Categorical))
     return memory.rename({"ts_ns": "start_ns"})
 
 

@@ -13,7 +13,7 @@ from proftui.analysis.core.synthetic import with_synthetic_spans
 from proftui.analysis.kernels.groups import Groups
 from proftui.analysis.kernels.labels import labels
 from proftui.analysis.kernels.names import short_name
-from proftui.parsers.io.source import Progress
+from proftui.parsers.io.source import Progress, Source
 from proftui.parsers.load import load_trace, with_runs
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.missing import find_launch_calls, find_lost_launches, lacks_launches
@@ -248,7 +248,7 @@ class Profile:
         return f"{cause}; {metadata.advice.get(what) or f'this kind of {metadata.profiler} file does not record that'}"
 
 
-def open_profile(path: str | int, options: Options, progress: Progress | None = None) -> Profile:
+def open_profile(path: str | int | Source, options: Options, progress: Progress | None = None) -> Profile:
     trace = load_trace(
         path, jobs=options.jobs, use_cache=options.cache, progress=progress, runs=options.runs, capture=options.capture
     )

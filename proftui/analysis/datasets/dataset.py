@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from proftui.analysis.core import Options, Profile
+from proftui.analysis.memory.moments import Moment
 from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import Key
@@ -34,6 +35,8 @@ class Dataset(ABC):
     """The default first."""
     run_count = 0
     has_baseline = False
+    main_table = "type"
+    """The view to give where figures are asked for, and no view is named."""
     profile: Profile | None = None
     """The trace whose events are in memory, if any."""
 
@@ -98,6 +101,10 @@ class Dataset(ABC):
     def part_for(self, name: str, query: Query) -> "Dataset":
         """Find the dataset that gives a view under this query: this one, or one of its ranks."""
         return self
+
+    def moment(self, query: Query) -> Moment | None:
+        """Find the device and the moment that the views of live memory show."""
+        return None
 
     def source_folders(self) -> list[str]:
         """List the folders that the paths of the user's source files may start from."""

@@ -52,6 +52,8 @@ def _slips(clause: Clause) -> Iterator[str]:
 
 def _unmatched(dataset: Dataset, clause: Clause, is_empty: bool) -> Iterator[str]:
     key = KEYS[clause.key]
+    if key.level is Level.MOMENT:
+        return
     if key.type is ValueType.INTEGER and key.is_scope and not clause.excludes and clause.ranges:
         numbers = sorted(map(int, dataset.values(key) if key.name != "run" else range(dataset.run_count)))
         if len(clause.ranges) == len(clause.values) and not any(map(clause.holds, numbers)):
@@ -77,7 +79,7 @@ def _names(dataset: Dataset, key: Key) -> pl.Series:
 
 def _about_value(dataset: Dataset, clause: Clause, value: Value, known: pl.Series) -> Iterator[str]:
     key, single = KEYS[clause.key], replace(clause, values=(value,), excludes=False)
-    if key.match and len(dataset.table("type", Request(Query.of(single)))):
+    if key.match and "type" in dataset.views and len(dataset.table("type", Request(Query.of(single)))):
         return
     if not dataset.profile and key.name == "k":
         return  # a job keeps only the short names

@@ -11,11 +11,13 @@ from proftui.analysis.core.runs import EMPTY, unprofiled_ns
 from proftui.analysis.datasets.dataset import EVERYTHING
 from proftui.analysis.datasets.recording import Recording, Traits
 from proftui.analysis.kernels.groups import CustomRule
+from proftui.analysis.memory.moments import Moment
 from proftui.analysis.metrics.events import Events
 from proftui.analysis.metrics.means import Means, iterations, means_of
 from proftui.analysis.query import Query, Request, Selection
 from proftui.analysis.query.keys import Key, values_of
 from proftui.analysis.tables import Drill, Row, Table, TraceView
+from proftui.analysis.views.alive import moment_in_trace
 from proftui.analysis.views.overview import Overview, facts_of, overview_of
 from proftui.analysis.views.registry import TRACE_VIEWS
 from proftui.parsers.model.polars_utils import has_values
@@ -62,6 +64,9 @@ class TraceDataset(Recording):
 
     def overview(self, request: Request) -> Overview:
         return overview_of(Selection(self.profile, self.resolved(request)))
+
+    def moment(self, query: Query) -> Moment | None:
+        return moment_in_trace(Selection(self.profile, Request(query)))
 
     def values(self, key: Key) -> pl.Series:
         return values_of(key, self.profile)

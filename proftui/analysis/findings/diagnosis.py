@@ -11,9 +11,12 @@ from proftui.analysis.findings.bottleneck import describe_bottleneck
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check
 from proftui.analysis.findings.checks import CHECKS
 from proftui.analysis.findings.finding import Finding
+from proftui.analysis.findings.memory import explain_failure
 from proftui.analysis.findings.overhead import Overhead, overhead_in
 from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.findings.source import source_of
+from proftui.analysis.memory.moments import on_devices
+from proftui.analysis.memory.of_trace import ledgers_of_trace
 from proftui.analysis.query import Query, Selection
 from proftui.formatting import format_duration
 
@@ -59,7 +62,17 @@ def diagnose(selection: Selection) -> list[Finding]:
     place = sum(each.tier is not Tier.CONTEXT or each.size_ns > 0 for each in ranked)
     findings = [each.finding for each in ranked]
     findings[place:place] = describe_bottleneck(whole, is_well_tuned=not large)
-    return [*findings, _describe_overhead(whole, overhead)] if overhead else findings
+    if overhead:
+        findings.append(_describe_overhead(whole, overhead))
+    return [*_failures(selection), *findings]
+
+
+def _failures(selection: Selection) -> list[Finding]:
+    """Explain any request for memory that failed. That matters more than all time."""
+    if selection.profile.trace.failed_allocations.is_empty():
+        return []
+    ledgers = on_devices(ledgers_of_trace(selection.profile), selection.query)
+    return [finding for ledger in ledgers for finding in explain_failure(ledger)]
 
 
 def _describe_overhead(review: Review, overhead: Overhead) -> Finding:

@@ -46,6 +46,7 @@ class Level(Enum):
     DURATION = auto()  # any events, by their `dur_ns`
     TIME = auto()  # any events, by their `start_ns`
     RUN = auto()  # any events, by their `run`
+    MOMENT = auto()  # no events. It chooses when the views of live memory look
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,7 @@ _KEYS = (
     Key("critical", "yes or no: on the critical path", Level.LABEL, match=_critical, words=("yes", "no")),
     _of_collectives("collective", "a collective, as written", "collective"),
     _of_collectives("pg", "a collective's process group", "process_group"),
-    _of_collectives("bytes", "a collective's size", "bytes", _INTEGER),
+    _of_collectives("bytes", "a collective's or a block's size", "bytes", _INTEGER),
     Key("k", "kernel", Level.KERNEL, ("name", "short_name")),
     Key("g", "kernel group", Level.KERNEL, ("group",), values=_groups),
     Key("cause", "why the GPU idled before a kernel", Level.WORK, match=_ends_gap, words=(*CAUSE_WORDS.values(),)),
@@ -195,6 +196,7 @@ _KEYS = (
     Key("dev", "device", Level.WORK, ("device",), _INTEGER, is_scope=True),
     Key("rank", "rank", Level.RUN, (), _INTEGER, _rank, values=_own_rank, is_scope=True),
     Key("time", "start time", Level.TIME, ("start_ns",), _TIME, is_scope=True),
+    Key("at", "a moment of memory", Level.MOMENT, (), _INTEGER, words=("peak", "failure", "end"), is_scope=True),
 )
 KEYS = {key.name: key for key in _KEYS}
 SCOPE_KEYS = tuple(key.name for key in _KEYS if key.is_scope)

@@ -27,6 +27,7 @@ class Display(Enum):
     TREE = auto()
     MEMORY = auto()
     SOURCE = auto()
+    ALIVE = auto()
     TIMELINE = auto()
 
 

@@ -19,7 +19,7 @@ from proftui.analysis.views.kernels import GROUP, KERNEL, OPERATOR_GROUP
 from proftui.analysis.views.model_parts import PHASE
 from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.run_words import describe_lengths, describe_stages, describe_start_up
-from proftui.formatting import capitalized, format_duration, format_percent, pluralize
+from proftui.formatting import capitalized, format_bytes, format_duration, format_percent, pluralize
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.names import EARLY_WORK, ROLE_PATTERNS, Role
@@ -34,7 +34,8 @@ _INVISIBLE = 0.0005
 
 class Share(NamedTuple):
     name: str
-    time_ns: float
+    size: float
+    """Nanoseconds, or bytes."""
     percent: float
 
 
@@ -44,12 +45,19 @@ class Breakdown(NamedTuple):
     is_change: bool = False
     is_of_work: bool = False
     """Whether the parts are kinds of device work, which have colours of their own."""
+    is_of_bytes: bool = False
+
+    def written(self, part: Share) -> str:
+        """Write a part's size, with its sign if it is a change."""
+        size = format_bytes(abs(part.size)) if self.is_of_bytes else format_duration(abs(part.size))
+        sign = "-" if part.size < 0 else "+" if self.is_change and part.size else ""
+        return sign + size
 
     def per_run(self, runs: int) -> "Breakdown":
         """Divide the times by the number of runs that they are sums over."""
         if runs < 2:
             return self
-        parts = [part._replace(time_ns=part.time_ns / runs) for part in self.parts]
+        parts = [part._replace(size=part.size / runs) for part in self.parts]
         return self._replace(title=f"{self.title}, a run", parts=parts)
 
 
@@ -62,6 +70,8 @@ class Overview:
     remarks: list[tuple[str, str]] = field(default_factory=list)
     """Further lines, each with its title."""
     rankings: list[Breakdown] = field(default_factory=list)
+    verdict: list[str] = field(default_factory=list)
+    """The few figures that matter most, which stand first."""
 
 
 def facts_of(profile: Profile) -> list[str]:
@@ -166,7 +176,7 @@ def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
         return _path_split(selection.scope)
     if selection.measure == "total":  # totals overlap, so they split nothing
         ranking = top("", TYPE.build(Selection(profile, Request(selection.query, "self"))), "op_type", "self_us")
-    times = {part.name: part.time_ns for part in ranking.parts[:_SPLIT_PARTS]}
+    times = {part.name: part.size for part in ranking.parts[:_SPLIT_PARTS]}
     whole = selection.work_total_ns if profile.has_work else selection.host_total_ns
     is_on_device = profile.has_work or selection.measure == "device"
     title = f"{accelerator if is_on_device else capitalized(profile.trace.metadata.operator_noun)} time"

@@ -22,8 +22,10 @@ TRACE_VIEWS = {
     "collective": "collectives:COLLECTIVE",
     "function": "functions:FUNCTION",
     "line": "lines:LINE",
+    "alive": "alive:ALIVE",
+    "block": "alive:BLOCK",
 }
-VIEW_NAMES = (*TRACE_VIEWS, "rank")
+VIEW_NAMES = (*TRACE_VIEWS, "rank", "allocator")
 VIEW_KEYS = {
     **dict(zip(("summary", "node", "type", "step", "kernel", "group"), "012345", strict=True)),
     "tree": "6",

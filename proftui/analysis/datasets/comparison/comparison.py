@@ -16,6 +16,7 @@ from proftui.analysis.datasets.comparison.verdict import Verdict, verdict_on
 from proftui.analysis.datasets.dataset import EVERYTHING, Dataset
 from proftui.analysis.datasets.recording import Recording, TimedDataset
 from proftui.analysis.kernels.groups import CustomRule
+from proftui.analysis.memory.moments import Moment
 from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import Key
@@ -155,6 +156,9 @@ class Comparison(TimedDataset):
 
     def effective_request(self, name: str, request: Request) -> Request:
         return self.sides.requests(self.resolved(request))[1] if name in self._paired else request
+
+    def moment(self, query: Query) -> Moment | None:
+        return self.sides.new.moment(query)
 
     def values(self, key: Key) -> pl.Series:
         return self.sides.new.values(key)

@@ -1,0 +1,1 @@
+"""PyTorch's memory snapshots. They have no timed events, and so a small model of their own."""
