@@ -49,6 +49,20 @@ def with_msgspec(path):
     return totals
 
 
+def pickle_load(path):
+    """The benchmark made this pickle itself."""
+    import pickle
+
+    with open(path, "rb") as file:
+        pickle.load(file)
+    return {}
+
+
+def pickle_tuned(path):
+    gc.disable()
+    return pickle_load(path)
+
+
 def plain_read(path):
     with open(path, "rb", buffering=0) as file:
         while file.read(1 << 20):

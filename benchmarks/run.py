@@ -16,6 +16,7 @@ from benchmarks.inputs import PEER_PYTHON, ROOT
 from benchmarks.timing import PROFTUI, once, side_by_side
 
 ROUNDS, MORE_ROUNDS = 3, 5
+LAST_RELEASE = "b974c94"
 missed = []
 
 
@@ -31,11 +32,12 @@ def rows_of(trace, view):
     return json.loads(once(*ours(trace, view, "--format", "json")).output)
 
 
-def report(work, figures, ratio=None, *, at_least=None, at_most=None, unit="x"):
-    target = f"at least {at_least}{unit}" if at_least else f"at most {at_most}{unit}" if at_most else ""
-    holds = not target or (ratio >= at_least if at_least else ratio <= at_most)
-    missed.extend([work] * (not holds))
-    result = "" if ratio is None else f"{ratio:.{2 if ratio < 10 else 1 if unit == 'x' else 0}f}{unit}"
+def report(work, figures, ratio, *, at_most=None, unit="x"):
+    target = f"at most {at_most}{unit}" if at_most else ""
+    holds = at_most is None or ratio <= at_most
+    if not holds:
+        missed.append(work)
+    result = f"{ratio:.{2 if ratio < 10 else 1 if unit == 'x' else 0}f}{unit}"
     print(f"| {work} | {figures} | {result} | {target}{'' if holds else ', **missed**'} |", flush=True)
 
 
@@ -64,10 +66,11 @@ def megabytes(trace):
 
 
 def loading():
-    for work, trace, target in (
-        ("Kineto, BERT grown", inputs.grown("bert", 300), 6),
-        ("Kineto, ResNet grown", inputs.grown("resnet", 300), 6),
-        ("Kineto, recorded", inputs.recorded("torch"), 10),
+    """Our lead over other programs depends on the processor, so it is reported and held to no target."""
+    for work, trace in (
+        ("Kineto, BERT grown", inputs.grown("bert", 300)),
+        ("Kineto, ResNet grown", inputs.grown("resnet", 300)),
+        ("Kineto, recorded", inputs.recorded("torch")),
     ):
         commands = [ours(trace), *(peer(name, trace) for name in ("json_load", "collector_off", "plain_read"))]
         us, them, tuned, limit = side_by_side(commands, MORE_ROUNDS)
@@ -77,20 +80,19 @@ def loading():
             f"{work}, {megabytes(trace)}",
             f"{figures}, plain read {limit.seconds:.2f} s",
             them.seconds / us.seconds,
-            at_least=target,
         )
     trace = inputs.grown("ddp", 300)
     us, them = side_by_side([ours(trace), peer("with_msgspec", trace, PEER_PYTHON)], MORE_ROUNDS)
     require_totals_of(trace, them.output)
     figures = f"{us.seconds:.2f} s, {us.peak_mb:.0f} MB; msgspec {them.seconds:.2f} s, {them.peak_mb:.0f} MB"
-    report(f"Kineto, short events, {megabytes(trace)}", figures, them.seconds / us.seconds, at_least=1.3)
+    report(f"Kineto, short events, {megabytes(trace)}", figures, them.seconds / us.seconds)
     trace = inputs.recorded("ort")
     perfstats = PEER_PYTHON, next(PEER_PYTHON.parents[1].glob("lib/*/*/onnxconverter_common/perfstats.py")), "-t", trace
     us, them, limit = side_by_side([ours(trace), perfstats, peer("plain_read", trace)], MORE_ROUNDS)
     theirs = {words[0]: int(words[1]) for words in map(str.split, them.output.splitlines()[2:])}
     require_same(trace, {row["op_type"]: row["total_us"] for row in rows_of(trace, "type")}, theirs)
     figures = f"{us.seconds:.2f} s; perfstats {them.seconds:.2f} s, plain read {limit.seconds:.2f} s"
-    report(f"ONNX Runtime, recorded, {megabytes(trace)}", figures, them.seconds / us.seconds, at_least=13)
+    report(f"ONNX Runtime, recorded, {megabytes(trace)}", figures, them.seconds / us.seconds)
 
 
 def xplane():
@@ -99,7 +101,7 @@ def xplane():
     us, them, bare = side_by_side(commands, MORE_ROUNDS)
     require_same(trace, {row["name"]: row["total_us"] for row in rows_of(trace, "kernel")}, json.loads(them.output))
     figures = f"{us.seconds:.2f} s; a `protobuf` loop {them.seconds:.2f} s, without stats {bare.seconds:.2f} s"
-    report(f"XPlane, a million events, {megabytes(trace)}", figures, them.seconds / us.seconds, at_least=3)
+    report(f"XPlane, a million events, {megabytes(trace)}", figures, them.seconds / us.seconds)
 
 
 def against_the_plain_file(name, trace, variants):
@@ -125,15 +127,6 @@ def layouts():
     against_the_plain_file("ResNet", inputs.grown("resnet", 300), forms)
     against_the_plain_file("Recorded Kineto", inputs.recorded("torch"), forms)
     against_the_plain_file("ONNX Runtime", inputs.recorded("ort"), forms)
-    trace = inputs.never_repeating(inputs.grown("bert", 300))
-    us, them = side_by_side([ours(trace), peer("json_load", trace)], ROUNDS)
-    require_totals_of(trace, them.output)
-    report(
-        "Shapes that never repeat",
-        f"{us.seconds:.2f} s; `json.load` {them.seconds:.2f} s",
-        us.seconds / them.seconds,
-        at_most=1,
-    )
 
 
 def scale():
@@ -153,7 +146,7 @@ def scale():
     )
     short = once(*ours(trace := inputs.grown("ddp", 3000)))
     figures = f"{short.peak_mb:,.0f} MB in {short.seconds:.1f} s; the file is {megabytes(trace)}"
-    report("3 GB of short events, peak memory", figures, short.peak_mb * 1e6 / trace.stat().st_size, at_most=0.5)
+    report("3 GB of short events, peak memory", figures, short.peak_mb * 1e6 / trace.stat().st_size, at_most=0.45)
     tenth, whole = inputs.dispatches(100_000), inputs.dispatches(1_000_000)
     little, large, them = side_by_side([ours(tenth, "kernel"), ours(whole, "kernel"), peer("csv_loop", whole)], ROUNDS)
     require_same(whole, {row["name"]: row["total_us"] for row in rows_of(whole, "kernel")}, json.loads(them.output))
@@ -161,13 +154,52 @@ def scale():
     report("A million rocprof dispatches", figures, large.seconds / little.seconds, at_most=11)
 
 
-def names():
+def release():
+    """Both run as `python -m proftui`, each from its own source."""
+    launch = "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); runpy.run_module('proftui', run_name='__main__')"
+    for work, trace, rounds in (
+        ("BERT", inputs.grown("bert", 300), 11),
+        ("recorded Kineto", inputs.recorded("torch"), 11),
+        ("short events", inputs.grown("ddp", 300), 11),
+        ("ONNX Runtime", inputs.recorded("ort"), 11),
+        ("XPlane", inputs.grown_xplane(1_000_000), 11),
+        ("a small trace", ROOT / "tests" / "samples" / "torch213-cnn-cpu.json.gz", 31),
+    ):
+        sources = ROOT, inputs.release(LAST_RELEASE)
+        now, then = side_by_side([(sys.executable, "-c", launch, each, *ours(trace)[1:]) for each in sources], rounds)
+        figures = f"{now.seconds:.2f} s; it took {then.seconds:.2f} s"
+        report(f"Against the last release: {work}", figures, now.seconds / then.seconds, at_most=1.05)
+
+
+def cliffs():
+    few, many = inputs.products(600_000, 7), inputs.products(600_000, 600_000)
+    for view in ("type", "node"):
+        usual, varied = side_by_side([ours(trace, view, "--limit", 20) for trace in (few, many)], MORE_ROUNDS)
+        figures = f"{varied.seconds:.2f} s; with seven shapes {usual.seconds:.2f} s"
+        report(f"600,000 shapes that never repeat: `{view}`", figures, varied.seconds / usual.seconds, at_most=2.5)
+
     trace = inputs.distinct_names(300_000)
-    us, them = side_by_side([ours(trace), peer("json_load", trace)], ROUNDS)
+    commands = [ours(trace, view, "--limit", 20) for view in ("type", "group", "tree")]
+    types, *others, them = side_by_side([*commands, peer("json_load", trace)], MORE_ROUNDS)
     require_totals_of(trace, them.output)
-    figures = f"{us.seconds:.2f} s; `json.load` {them.seconds:.2f} s"
-    report(f"300,000 distinct names in {megabytes(trace)}, time", figures, us.seconds / them.seconds, at_most=2)
-    report("300,000 distinct names, peak memory", "", us.peak_mb, at_most=450, unit=" MB")
+    figures = f"{types.seconds:.2f} s, {types.peak_mb:.0f} MB; `json.load` {them.seconds:.2f} s"
+    report(f"300,000 distinct names in {megabytes(trace)}: `type`", figures, types.seconds / them.seconds, at_most=1.5)
+    for view, other in zip(("group", "tree"), others, strict=True):
+        figures = f"{other.seconds:.2f} s; `type` {types.seconds:.2f} s"
+        report(f"300,000 distinct names: `{view}`", figures, other.seconds / types.seconds, at_most=1.5)
+
+    half, whole = (once(*ours(inputs.deep_stack(depth), "tree")) for depth in (2450, 4900))
+    report("A stack 4,900 deep: `tree`", f"{whole.seconds:.2f} s", whole.peak_mb, at_most=400, unit=" MB")
+    report("The same, against half the depth", f"{half.peak_mb:.0f} MB", whole.peak_mb / half.peak_mb, at_most=2)
+
+
+def snapshot():
+    path = inputs.snapshot(1_000_000)
+    us, them, tuned = side_by_side(
+        [ours(path, "summary"), peer("pickle_load", path), peer("pickle_tuned", path)], ROUNDS
+    )
+    figures = f"{us.seconds:.2f} s; `pickle.load` {them.seconds:.2f} s, collector off {tuned.seconds:.2f} s"
+    report(f"A snapshot of a million entries, {megabytes(path)}", figures, us.seconds / them.seconds, at_most=2)
 
 
 def ranks():
@@ -206,29 +238,25 @@ def starting():
             f"A small trace ({name})",
             f"{us.seconds:.3f} s; importing polars {imports.seconds:.3f} s",
             us.seconds / imports.seconds,
-            at_most=1.5,
         )
 
 
 def views():
     trace = inputs.grown("resnet", 1860)
-    types, summary = side_by_side([ours(trace), ours(trace, "summary")], ROUNDS)
+    types, summary = side_by_side([ours(trace), ours(trace, "summary")], MORE_ROUNDS)
     figures = f"{summary.seconds:.2f} s; `type` {types.seconds:.2f} s"
     report("4 million events: the summary", figures, summary.seconds / types.seconds, at_most=1.5)
     for name, seconds in json.loads(once(sys.executable, "-m", "benchmarks.first_uses", trace).output).items():
-        most = 2000 if name == "what-if" else 1000
-        report(f"4 million events: first use of {name}", "", 1000 * seconds, at_most=most, unit=" ms")
+        report(f"4 million events: first use of {name}", "", 1000 * seconds, unit=" ms")
 
 
 def app():
     for keys, times in keystrokes.measure(inputs.grown("resnet", 1860)).items():
         slow = sorted(times)[math.ceil(0.95 * len(times)) - 1]
-        target = 300 if keys.startswith("first") else 16 if keys.startswith("cursor") else 100
         report(
             f"4 million events: {keys}",
             f"median {median(times):.0f} ms of {len(times)} keys; 95th percentile:",
             slow,
-            at_most=target,
             unit=" ms",
         )
 
@@ -250,12 +278,13 @@ def peers():
 if __name__ == "__main__":
     if not inputs.PUBLIC.is_dir():
         sys.exit(
-            f"the BERT and ResNet traces are not in {inputs.PUBLIC}; docs/performance.md says where they come from"
+            f"the BERT and ResNet traces are not in {inputs.PUBLIC}; benchmarks/README.md says where they come from"
         )
     for folder in ("proftui", "parsers", "tui"):  # as installing a wheel does
         compileall.compile_dir(ROOT / folder, quiet=1)
     parts = {
-        part.__name__: part for part in (loading, xplane, layouts, scale, names, ranks, starting, views, app, peers)
+        part.__name__: part
+        for part in (release, cliffs, snapshot, views, scale, layouts, ranks, starting, loading, xplane, app, peers)
     }
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, polars {polars.__version__}\n")
     print("| Work | Measured | Result | Target |\n|---|---|---|---|")

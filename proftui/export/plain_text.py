@@ -18,6 +18,7 @@ _BATCH_ROWS = 50_000
 _TEXT_ROOM = 22
 _NAME_BONUS = 10
 _INDENT = " " * 5
+_DEEPEST_INDENT = 256
 _RANKED = 8
 _LONGEST_RANKED_NAME = 50
 
@@ -37,7 +38,9 @@ def aligned(
     """
     view, frame = output
     if ranking and view.display is Display.TREE:
-        frame = frame.with_columns(name=pl.lit("").str.pad_end(2 * pl.col("depth")) + pl.col("name")).drop("path")
+        frame = frame.with_columns(
+            name=pl.lit("").str.pad_end(2 * pl.col("depth").clip(0, _DEEPEST_INDENT)) + pl.col("name")
+        ).drop("path")
     if ranking and len(frame):
         frame = frame.select(c for c in frame if has_values(c) or c.name == ranking[0])
     columns = {name: view.column(name) for name in frame.columns}

@@ -56,7 +56,7 @@ def test_the_path_equals_its_specification(tmp_path, seed):
 
 
 def assert_that_the_bar_is_the_path_by_cause(report):
-    bar = {part.name: part.time_ns / 1000 for part in report._dataset.overview(Request()).split.parts}
+    bar = {part.name: part.size / 1000 for part in report._dataset.overview(Request()).split.parts}
     rows = report.view("summary").filter(id="bottleneck")
     reviewed = rows["query"][0] if len(rows) else "run=warm" if "run" in report.views else ""
     path = report.view("critical", reviewed or "").group_by("cause").agg(pl.sum("total_us"))

@@ -61,7 +61,7 @@ def backward(mask):
     ],
 )
 def test_counts(op_type, shapes, scalars, flops):
-    assert count_flops(op_type, json.dumps(shapes), json.dumps(scalars)) == flops
+    assert count_flops(op_type, shapes, json.dumps(scalars)) == flops
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_counts(op_type, shapes, scalars, flops):
     ],
 )
 def test_nothing_is_guessed(op_type, shapes, scalars):
-    assert count_flops(op_type, json.dumps(shapes), json.dumps(scalars)) is None
+    assert count_flops(op_type, shapes, json.dumps(scalars)) is None
 
 
 def tflops(trace, folder, query=""):

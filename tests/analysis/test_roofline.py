@@ -1,7 +1,5 @@
 """Bytes, peaks, and the share of the roof."""
 
-import json
-
 import pytest
 
 from proftui.analysis.metrics.peaks import PEAKS, peaks_named
@@ -30,7 +28,7 @@ HALF = "c10::BFloat16"
     ],
 )
 def test_bytes(op_type, shapes, dtypes, flops, expected):
-    assert count_bytes(op_type, json.dumps(shapes), ", ".join(dtypes), flops, None, None) == expected
+    assert count_bytes(op_type, shapes, ", ".join(dtypes), flops, None, None) == expected
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,10 @@ def test_a_dash_as_output_is_csv_on_stdout(cli, trace, tmp_path, monkeypatch):
 @pytest.mark.parametrize("view", [view for view in arguments.VIEW_NAMES if view not in ("provider", "rank")])
 def test_every_view_fits_80_columns(at_80_columns, view):
     trace = SAMPLES / "ort132-cnn-unoptimized.json" if view in ("layer", "instance") else TRAINING
-    trace = SAMPLES / "torch213-transformer-cpu-stacks-memory.json.gz" if view == "function" else trace
+    if view in ("function", "line", "alive", "block"):
+        trace = SAMPLES / "torch213-transformer-cpu-stacks-memory.json.gz"
+    if view == "allocator":
+        trace = min((SAMPLES / "snapshots").glob("*.pickle*"))
     lines = at_80_columns(trace, "--view", view, "-l", 5)
     assert len(lines) > 2
     assert max(map(width, lines)) <= 80

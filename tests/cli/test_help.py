@@ -4,6 +4,7 @@ import pytest
 
 import proftui
 from proftui.analysis.datasets.job.views import RANK
+from proftui.analysis.datasets.snapshot import ALLOCATOR
 from proftui.analysis.datasets.trace import VIEWS
 from proftui.cli import arguments
 from tests.support.command import shell
@@ -58,4 +59,4 @@ def test_help_and_version(cli, monkeypatch):
 
 
 def test_the_parser_offers_every_view():
-    assert set(arguments.VIEW_NAMES) == {view.name for view in (*VIEWS.values(), RANK)}
+    assert set(arguments.VIEW_NAMES) == {view.name for view in (*VIEWS.values(), RANK, ALLOCATOR)}

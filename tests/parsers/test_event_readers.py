@@ -330,3 +330,24 @@ def test_a_load_that_is_stopped_reads_no_further_and_leaves_no_thread(jobs):
         read_events(LoadContext(source, jobs, progress), Layout.of(source), SHUFFLED, block_bytes=2000)
     assert reports == [2000, 4000, 6000, 8000, 10_000]
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("proftui-read")]
+
+
+@QUICK
+@given(st.integers(), st.sampled_from(sorted(LAYOUTS)), st.sampled_from([700, 4000]))
+def test_rows_that_are_kept_in_bulk_are_the_same_rows(tmp_path, monkeypatch, seed, layout, block_bytes):
+    rng = random.Random(seed)
+    odd = [[[0, 10], []], [[-1]], [[1.5e3]], [[10**19]], ["a b", 'é"'], 7, None, {"k": [1]}]
+    events = random_events(rng, 60)
+    for event in events:
+        if isinstance(event.get("args"), dict):
+            event["args"]["dims"] = rng.choice([[[rng.randrange(30), 64]], rng.choice(odd)])
+    path = tmp_path / "trace.json"
+    path.write_bytes(LAYOUTS[layout](events).encode())
+    expected, expected_warnings, _ = read(path, fast=False)
+    with monkeypatch.context() as patch:
+        patch.setattr("proftui.parsers.readers.chrome_json.fast.reader._MANY_INPUTS", 1)
+        patch.setattr("proftui.parsers.readers.chrome_json.interning._MANY_ROWS", 3)
+        for fast in (False, True, None):
+            table, warnings, _ = read(path, fast=fast, block_bytes=block_bytes)
+            assert table.equals(expected)
+            assert warnings == expected_warnings

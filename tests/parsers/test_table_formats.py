@@ -348,7 +348,7 @@ def test_a_pickle_is_never_loaded(load, tmp_path):
     [
         (b"\1\2\3\4", "report.qdrep", "Nsight Systems report does, so it is damaged"),
         *((pickle.dumps({"segments": [], "device_traces": [[]]}, n), "x", "memory snapshot") for n in (2, 4)),
-        (pickle.dumps([1, 2, 3]), "x", "pickle, which proftui never loads"),
+        (pickle.dumps([1, 2, 3]), "x", "pickle, and no memory snapshot"),
         (json.dumps(HATCHET, indent=4, sort_keys=True).encode(), "x", "proton-viewer"),
         (json.dumps(HATCHET).encode(), "x", "proton-viewer"),
         (KEY_AVERAGES.encode(), "x", "key_averages.*export_chrome_trace"),
@@ -356,7 +356,7 @@ def test_a_pickle_is_never_loaded(load, tmp_path):
         (b"NVR\0\x10\0\0\0", "x", "Nsight Compute"),
         (b"\x0a\x90\x01\x08\x01\x12\x09/host:CPU\x1a\0", "x", "cut short.*copy the file again"),
         (b"\x0a\x02\x50\x01" * 4, "x", "traceconv"),
-        (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "x", "enable_profiling"),
+        (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "x", "proftui record"),
         (archive("zip", "kernels.csv"), "x", "unzip"),
         (archive("zip", "[Content_Types].xml"), "x", "as CSV"),
         (archive("zip", "model/data.pkl"), "x", "checkpoint"),

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise, repeat
 from typing import Any
 
 import polars as pl
@@ -54,8 +55,33 @@ class PlainReader:
         self._outcome = Outcome()
 
     def read_all(self) -> Outcome:
-        self.read(0)
+        """Read the block, many events at a time for as long as they are all sound."""
+        data = self._block.data
+        starts = [skip_gap(data, 0)]
+        starts += [found.end() - 1 for found in self._layout.separator.pattern.finditer(data, starts[0])]
+        done = 0
+        while done < len(starts) - 1 and self._read_batch(edges := starts[done : done + _BATCH + 1]):
+            done += len(edges) - 1
+        self.read(starts[done])
         return self.finish()
+
+    def _read_batch(self, edges: list[int]) -> bool:
+        """Read the events between some edges; or none, if any of them is not sound."""
+        data = self._block.data
+        texts = [data[start:end].rstrip(b", \t\r\n") for start, end in pairwise(edges)]
+        events = [event for event in map(parse_sound, texts) if event is not None]
+        if len(events) < len(texts):
+            return False
+        times = [time for time in map(dict.get, events, repeat("ts")) if type(time) is float]
+        has_flows = any(phase in FLOWS for phase in map(dict.get, events, repeat("ph")))
+        if has_flows or max(map(abs, times), default=0) >= EXACT_FLOATS:
+            for event, text, position in zip(events, texts, edges, strict=False):
+                self._add(event, text, position)
+        else:
+            self._offsets += edges[:-1]
+            self._events += events
+            self._take_fields()
+        return True
 
     def read(self, position: int, resume_at: Container[int] = ()) -> int:
         """Read events until one starts in `resume_at`. Return where reading stopped."""

@@ -18,6 +18,7 @@ from proftui.parsers.io.context import LoadContext
 from proftui.parsers.io.source import Source
 from proftui.parsers.io.warnings import at_byte
 from proftui.parsers.model import EventArgs
+from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.readers import json_repair
 from proftui.parsers.readers.chrome_json.fields import Events, Fields, args_of
 from proftui.parsers.readers.chrome_json.interning import InternTables
@@ -25,6 +26,7 @@ from proftui.parsers.readers.chrome_json.layout import MAX_EVENT_BYTES, Block, L
 from proftui.parsers.readers.chrome_json.plain import Outcome, PlainReader
 
 _JOINED_BLOCKS = 100  # the allocator cannot reuse many small buffers for a whole column
+_TELLING_NAMES = 40
 _END_OF_ARGS = re.compile(rb"\}\s*\}")
 _Read = tuple[Block, Outcome | None, float]
 
@@ -37,15 +39,8 @@ def read_events(
     blocks = layout.blocks(context.chunks(block_bytes or context.choose_block_bytes()))
     first = next(blocks)
 
-    def read(block: Block) -> Outcome:
-        return PlainReader(block, layout, interned).read_all()
-
-    if fast or (fast is None and not first.is_last):
-        # A small trace need not pay for this import.
-        from proftui.parsers.readers.chrome_json.fast.reader import FastReader
-
-        read = FastReader(layout, interned).read
-
+    suits_fast = not first.is_last and not _has_distinct_names(layout)
+    read = _Choice(layout, interned, suits_fast if fast is None else fast, may_switch=fast is None).read
     collector = _Collector(context, read)
     try:
         with closing(_read_ahead(chain([first], blocks), read, context)) as results:
@@ -59,6 +54,36 @@ def read_events(
     signature, signatures = interned.signatures.finish(rows["signature"])
     inputs, input_table = interned.inputs.finish(rows["inputs"])
     return Events(rows.with_columns(signature, inputs), signatures, input_table, header)
+
+
+def _has_distinct_names(layout: Layout) -> bool:
+    names = [str(event.get("name")) for event in layout.sample if event.get("ph") != "M"]
+    return len(set(names)) == len(names) >= _TELLING_NAMES
+
+
+class _Choice:
+    """Reads each block with the reader that suits it. The fast one gains nothing for as long as names never repeat."""
+
+    def __init__(self, layout: Layout, interned: InternTables, starts_fast: bool, may_switch: bool) -> None:
+        self._layout = layout
+        self._interned = interned
+        self._may_switch = may_switch
+        self._turn = threading.Lock()
+        self._read_fast = self._fast_reader() if starts_fast else None
+
+    def _fast_reader(self) -> Callable[[Block], Outcome]:
+        # A small trace need not pay for this import.
+        from proftui.parsers.readers.chrome_json.fast.reader import FastReader
+
+        return FastReader(self._layout, self._interned).read
+
+    def read(self, block: Block) -> Outcome:
+        with self._turn:  # two threads of pure Python would only fight over the GIL
+            if self._read_fast is None and self._may_switch and not self._interned.signatures.seldom_repeats:
+                self._read_fast = self._fast_reader()
+            if self._read_fast is None:
+                return PlainReader(block, self._layout, self._interned).read_all()
+        return self._read_fast(block)
 
 
 def read_args(source: Source, offset: int) -> EventArgs:
@@ -149,10 +174,11 @@ class _Collector:
             self._context.warnings.count(message, count, at_byte(block.offset + position))
         if outcome.frames:
             frame = pl.concat(outcome.frames)
+            frame = frame.select(column for column in frame if has_values(column))  # even nulls take memory
             self._frames.append(frame.sort("offset") if len(outcome.frames) > 1 else frame)
             self.count += len(frame)
             if len(self._frames) >= self._joined + _JOINED_BLOCKS:
-                self._frames[self._joined :] = [pl.concat(self._frames[self._joined :], rechunk=True)]
+                self._frames[self._joined :] = [pl.concat(self._frames[self._joined :], how="diagonal", rechunk=True)]
                 self._joined += 1
         self.unfinished = None
         if outcome.closed is not None:
@@ -165,8 +191,13 @@ class _Collector:
     def rows(self, fields: Fields) -> pl.DataFrame:
         numbers = dict.fromkeys(("offset", "ts_ns", "dur_ns", *fields.number_columns), pl.Int64)
         frames, self._frames = self._frames, []
-        empty = pl.DataFrame(schema={"signature": pl.UInt32, "inputs": pl.UInt32, **numbers})
-        return pl.concat(frames) if frames else empty
+        schema = {"signature": pl.UInt32, "inputs": pl.UInt32, **numbers}
+        if not frames:
+            return pl.DataFrame(schema=schema)
+        rows = pl.concat(frames, how="diagonal")
+        return rows.select(
+            name if name in rows.columns else pl.lit(None, dtype).alias(name) for name, dtype in schema.items()
+        )
 
 
 def _header(context: LoadContext, layout: Layout, collector: _Collector) -> dict[str, Any]:

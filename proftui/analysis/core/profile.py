@@ -88,8 +88,7 @@ class Profile:
         # PyTorch writes the collectives that gloo runs as annotations.
         does_work = (pl.col("kind") == Kind.OPERATOR.value) | (pl.col("role") == Role.COMMUNICATION.value)
         types = self.ops.select(pl.when(does_work).then("op_type")).to_series()
-        groups = {name: self.options.groups.of_operator(name) for name in types.drop_nulls().unique()}
-        return types.replace_strict(groups, default=None, return_dtype=pl.String).alias("group")
+        return self.options.groups.of_operators(types).alias("group")
 
     @property
     @once

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+import polars as pl
+
 from proftui.analysis.kernels.names import parse
 from proftui.analysis.kernels.rules import EXPERT_PARALLEL, FAMILIES, LOCAL, MISC, OPERATOR_RULES, RULES, SILENT_SCOPES
 from proftui.errors import InputError
 
 # Enough for any function's name; bounds the work on text that is not one.
+_WORD_BOUNDARIES = ("([A-Z])([A-Z][a-z])", "([a-z])([A-Z])", "([A-Za-z])([0-9])", "([0-9])([A-Za-z])")
 _WORDS_LIMIT = 300
 _LAYOUT = "write each group as a [[group]] table with name = \"...\" and match = 'REGEX'"
 
@@ -45,12 +48,27 @@ class Groups:
         kernel = parse(name)
         return _built_in_group(kernel.function, kernel.functor, kernel.scopes)
 
-    def of_operator(self, op_type: str) -> str:
-        if self._rule_for(op_type):
-            return self.of(op_type)
-        words = _words(op_type.rpartition("::")[2] if op_type.startswith("aten::") else op_type)
-        found = (group for group, terms in (*OPERATOR_RULES, *RULES) if _pattern(terms).search(words))
-        return next(found, MISC)
+    def of_operators(self, op_types: pl.Series) -> pl.Series:
+        """The group of each operator type. There may be very many, so the built-in rules are applied in bulk."""
+        name = pl.col("name")
+        last_part = pl.when(name.str.starts_with("aten::")).then(name.str.replace("(?s)^.*::", "")).otherwise(name)
+        words = last_part.str.slice(0, _WORDS_LIMIT)
+        for boundary in _WORD_BOUNDARIES:
+            words = words.str.replace_all(boundary, "${1}_${2}")
+        words = ("_" + words.str.to_lowercase() + "_").str.replace_all("[^a-z0-9]+", "_")
+        # No term has a long number, so types that differ only in one are tested once.
+        phrases = op_types.to_frame("name").select("^" + words.str.replace_all("[0-9]{4,}", "0000")).to_series()
+        distinct = phrases.unique().drop_nulls().alias("name")
+        found = (
+            pl.when(name.str.contains(_pattern(terms).pattern)).then(pl.lit(group))
+            for group, terms in (*OPERATOR_RULES, *RULES)
+        )
+        groups = distinct.to_frame().select(pl.coalesce(*found, pl.lit(MISC))).to_series()
+        built_in = phrases.replace_strict(distinct, groups, default=None, return_dtype=pl.String)
+        if not self.custom:
+            return built_in
+        own = {each: rule.group for each in op_types.drop_nulls().unique() if (rule := self._rule_for(each))}
+        return op_types.replace_strict(own, default=built_in, return_dtype=pl.String) if own else built_in
 
     def is_communication(self, name: str) -> bool | None:
         """What the user's rule for this kernel says, if it says so."""
@@ -97,8 +115,8 @@ def _pattern(terms: str) -> re.Pattern[str]:
     choices = []
     for term in terms.split():
         words = "_?".join(re.findall(r"[a-z*]+|[0-9]+", term)).replace("*", "[a-z]*")
-        choices.append(rf"(?<=\^_){words}" if term.startswith("^") else words)
-    return re.compile(f"_(?:{'|'.join(choices)})_")
+        choices.append(rf"\^_{words}" if term.startswith("^") else f"_{words}")
+    return re.compile(f"(?:{'|'.join(choices)})_")
 
 
 def _read_toml(path: str | os.PathLike[str]) -> dict[str, object]:

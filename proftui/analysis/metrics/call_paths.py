@@ -187,16 +187,17 @@ def _device_leaves(selection: Selection, events: pl.DataFrame, row_of_span: pl.S
 def _roll_up(paths: pl.DataFrame) -> pl.DataFrame:
     """Carry counts and times up from the deepest paths, and drop those with nothing at or below them."""
     paths = paths.sort("depth", "name", "kind", "path", descending=True)
-    row_of = {path: row for row, path in enumerate(paths["path"].to_list())}
+    parents = paths["above"].replace_strict(
+        paths["path"], row_numbers(len(paths)), default=None, return_dtype=pl.UInt32
+    )
     alive = (paths["count"] > 0).to_list()
     below, device = [0] * len(paths), paths["device_ns"].to_list()
     topmost, own = (paths[name].fill_null(0).to_list() for name in ("topmost_ns", "own_ns"))
     totals = [0] * len(paths)
-    for row, above in enumerate(paths["above"].to_list()):
+    for row, parent in enumerate(parents.to_list()):
         # Several threads may work under one range, and truncated times may add up to more than their parent's.
         totals[row] = max(totals[row], own[row] + below[row])
-        if above is not None and (alive[row] or device[row]):
-            parent = row_of[above]
+        if parent is not None and (alive[row] or device[row]):
             totals[parent] = max(totals[parent], totals[row])
             alive[parent] = True
             below[parent] += below[row] + topmost[row]

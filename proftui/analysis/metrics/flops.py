@@ -16,9 +16,9 @@ NEED_OUTPUT_SHAPE = [*ONNX_CONVOLUTIONS, *ONNX_PRODUCTS]
 """For these, the first output's shape stands in for the scalar arguments."""
 
 
-def count_flops(op_type: str, shapes: str | None, scalars: str | None) -> int | None:
+def count_flops(op_type: str, shapes: Any, scalars: str | None) -> float | None:
     try:
-        return COUNTERS[op_type](orjson.loads(shapes or "null"), orjson.loads(scalars or "[]")) or None
+        return COUNTERS[op_type](shapes, orjson.loads(scalars or "[]")) or None
     except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError):  # shapes of another signature
         return None
 
@@ -104,7 +104,8 @@ def _convolution(stride: int, padding: int, dilation: int, transposed: int | Non
         steps, pads, spreads = ((_scalar(scalars[i]) * dimensions)[:dimensions] for i in (stride, padding, dilation))
         sizes = zip(image[-dimensions:], weight[2:], steps, pads, spreads, strict=True)
         places = prod((size + 2 * pad - spread * (taps - 1) - 1) // step + 1 for size, taps, step, pad, spread in sizes)
-        return int(2 * prod(image[: -dimensions - 1]) * places * prod(weight))
+        flops: int = 2 * prod(image[: -dimensions - 1]) * places * prod(weight)
+        return flops
 
     return count
 
@@ -123,7 +124,7 @@ def _spreading(source: int, weight: int) -> Callable[..., int]:
 def _convolution_backward(shapes: Shapes, scalars: list[str]) -> int:
     gradient, image, weight = shapes[:3]
     forward = 2 * prod(image if _scalar(scalars[7]) else gradient) * prod(weight[1:])
-    return int(forward * sum(_scalar(scalars[10])[:2]))  # once each for the input's and the weight's gradient
+    return forward * int(sum(_scalar(scalars[10])[:2]))  # once each for the input's and the weight's gradient
 
 
 def _attention(
@@ -138,7 +139,9 @@ def _attention(
             raise ValueError
         if window is not None and not set(scalars[window : window + 2]) <= {"", "-1"}:  # a sliding window skips some
             raise ValueError
-        return int(passes * 2 * prod(query[:-1]) * key[length_axis] * (query[-1] + value[-1]) / (1 + is_causal))
+        return (
+            round(2 * passes) * prod(query[:-1]) * key[length_axis] * (query[-1] + value[-1]) // (2 if is_causal else 1)
+        )
 
     return count
 

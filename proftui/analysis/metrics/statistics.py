@@ -90,5 +90,6 @@ def counted_once(selection: Selection, key_of_op: pl.Series, *columns: str, any_
         outer, places = find_ancestor(callers, callers[rows], is_alike), rows_where(selected).search_sorted(rows)
         on_thread = profile.spans["thread"][outer] == profile.spans["thread"][rows]
         for name, is_nested in (("dur_ns", on_thread), ("device_total_ns", outer.is_not_null())):
-            calls = calls.with_columns(calls[name].clone().scatter(places.filter(is_nested), 0))
+            column = calls.drop_in_place(name)  # so that it is changed in place, and not copied
+            calls = calls.hstack([column.scatter(places.filter(is_nested), 0)])
     return calls.hstack([key_of_op[calls["op"]]])

@@ -1,10 +1,15 @@
 """What each node was given, the rates of arithmetic and of memory that follow, and how near the device's limit."""
 
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
 import polars as pl
 
 from proftui.analysis.core import Profile, once
+from proftui.analysis.metrics.bulk_shapes import apply_to_shapes, parse_shapes
 from proftui.analysis.metrics.flops import COUNTERS, NEED_OUTPUT_SHAPE, count_flops
-from proftui.analysis.metrics.peaks import peaks_of
+from proftui.analysis.metrics.peaks import Peaks, peaks_of
 from proftui.analysis.metrics.traffic import count_bytes, rule_for
 from proftui.analysis.query import Selection, cached
 from proftui.parsers.io.cancellation import checkpoint
@@ -12,6 +17,7 @@ from proftui.parsers.model import EventArgs
 from proftui.parsers.names import HOST_COPY
 
 _TF32_KERNEL = r"(?i)[tx]f32|tensorop_s\d|_s1688gemm_\d|^Cijk_\w+_S_MX"
+_ALIKE = ("op_type", "dtypes", "scalars", "form")
 _STRIDES_READ = 300
 _COSTS = {"op": pl.UInt32, **dict.fromkeys(("flops", "bytes", "compute_ns", "tf32_ns", "memory_ns"), pl.Float64)}
 
@@ -28,20 +34,30 @@ def node_inputs(selection: Selection) -> pl.DataFrame:
     compute = pl.when(is_tf32).then("tf32_ns").otherwise("compute_ns") * timed
     used = used.with_columns(pl.col("flops", "bytes", "memory_ns") * timed, compute_ns=compute)
 
-    def whole(column: pl.Expr) -> pl.Expr:
-        """A sum that is unknown if any part is."""
-        return pl.when(column.is_not_null().all(), time.sum() > 0).then(column.sum())
-
     compute, memory = pl.col("compute_ns"), pl.col("memory_ns")
-    least = pl.when(compute >= memory).then(compute).when(compute < memory).then(memory)
-    nodes = used.group_by("node").agg(
-        pl.col("shapes").first(),
-        others=pl.col("shapes").n_unique() - 1,
-        dtypes=pl.col("dtypes").drop_nulls().unique(maintain_order=True).str.join(" or "),
-        tflops=whole(pl.col("flops")) / time.sum() / 1000,
-        gb_per_s=whole(pl.col("bytes")) / time.sum(),
-        roof_percent=100 * whole(least) / time.sum(),
-        is_compute_bound=whole(compute) > whole(memory),
+    used = used.with_columns(least_ns=pl.when(compute >= memory).then(compute).when(compute < memory).then(memory))
+    # Most nodes are one op. Only the others need to be grouped, which is slow where there are very many.
+    is_lone = used["node"].is_unique()
+    figures = ("flops", "bytes", "compute_ns", "memory_ns", "least_ns")
+    grouped = (
+        used.filter(~is_lone)
+        .group_by("node")
+        .agg(
+            pl.col("shapes").first(),
+            pl.col("dtypes").drop_nulls().unique(maintain_order=True).str.join(" or "),
+            time.sum(),
+            # A sum is unknown if any part is.
+            *(pl.when(pl.col(name).is_not_null().all()).then(pl.sum(name)).alias(name) for name in figures),
+            others=pl.col("shapes").n_unique() - 1,
+        )
+    )
+    lone = used.filter(is_lone).with_columns(others=pl.lit(0, pl.UInt32)).select(grouped.columns)
+    timed_ns = pl.when(time > 0).then(time)
+    nodes = pl.concat([lone, grouped], how="vertical_relaxed").with_columns(
+        tflops=pl.col("flops") / timed_ns / 1000,
+        gb_per_s=pl.col("bytes") / timed_ns,
+        roof_percent=100 * pl.col("least_ns") / timed_ns,
+        is_compute_bound=pl.when(time > 0).then(compute > memory),
     )
     more = pl.when(pl.col("others") > 0).then(pl.format(" +{} more", "others")).otherwise(pl.lit(""))
     return nodes.select(
@@ -92,17 +108,28 @@ def _costs(profile: Profile) -> pl.DataFrame:
     is_costly = pl.col("time_ns").rank("ordinal", descending=True) <= _STRIDES_READ
     may_expand = is_costly & (profile.has_work and not profile.trace.metadata.has_named_nodes)
     ops = ops.with_columns(reads=pl.col("op_type").is_in(NEED_OUTPUT_SHAPE) | may_expand)
-    peaks, rows = peaks_of(profile), []
-    columns = ops.select("op", "op_type", "shapes", "dtypes", "scalars", "offset", "reads")
-    for op, op_type, shapes, dtypes, scalars, offset, reads in columns.iter_rows():
+    peaks = peaks_of(profile)
+    names = list(_COSTS)[1:]
+    rows = []
+    for op in ops.filter("reads").iter_rows(named=True):
         checkpoint()
-        args = profile.trace.args(offset) if reads else EventArgs()
-        flops = count_flops(op_type, shapes, args.output_shape or scalars)
-        dtype = (dtypes or "").partition(", ")[0]
-        if flops and dtype.endswith("_x2"):  # the recorded length of the sums counts pairs
-            flops *= 2
-        moved = count_bytes(op_type, shapes, dtypes, flops, args.output_shape, args.strides)
-        rates = [peaks and peaks.tflops(dtype, is_tf32) for is_tf32 in (False, True)]
-        compute = [0 if op_type not in COUNTERS else flops / rate / 1000 if flops and rate else None for rate in rates]
-        rows.append((op, flops, moved, *compute, moved / peaks.gb_per_s if peaks and moved is not None else None))
-    return pl.DataFrame(rows, _COSTS, orient="row")
+        figures = _figures(op, peaks, profile.trace.args(op["offset"]), parse_shapes(op["shapes"]))
+        rows.append((op["op"], *figures))
+    costs = [pl.DataFrame(rows, _COSTS, orient="row")]
+    others = ops.filter(~pl.col("reads")).with_columns(form=pl.col("shapes").str.replace_all("[0-9]+", "1"))
+    for alike in others.select("op", "shapes", *_ALIKE).partition_by(_ALIKE):
+        costs += apply_to_shapes(partial(_figures, alike.row(0, named=True), peaks, EventArgs()), alike, names)
+    return pl.concat(costs)
+
+
+def _figures(op: Mapping[str, Any], peaks: Peaks | None, args: EventArgs, shapes: Any) -> list[float | None]:
+    """Give one call's row of _COSTS."""
+    op_type = op["op_type"]
+    flops = count_flops(op_type, shapes, args.output_shape or op["scalars"])
+    dtype = (op["dtypes"] or "").partition(", ")[0]
+    if flops and dtype.endswith("_x2"):  # the recorded length of the sums counts pairs
+        flops *= 2
+    moved = count_bytes(op_type, shapes, op["dtypes"], flops, args.output_shape, args.strides)
+    rates = [peaks.tflops(dtype, is_tf32) if peaks else None for is_tf32 in (False, True)]
+    compute = [0 if op_type not in COUNTERS else flops / rate / 1000 if flops and rate else None for rate in rates]
+    return [flops, moved, *compute, moved / peaks.gb_per_s if peaks and moved is not None else None]

@@ -45,15 +45,15 @@ def rule_for(op_type: str) -> str | None:
 
 
 def count_bytes(
-    op_type: str, shapes: str | None, dtypes: str | None, flops: float | None, output: str | None, strides: Any
-) -> int | None:
+    op_type: str, shapes: Any, dtypes: str | None, flops: float | None, output: str | None, strides: Any
+) -> float | None:
     try:
-        tensors = _tensors(orjson.loads(shapes or "null"), (dtypes or "").split(", "), strides)
+        tensors = _tensors(shapes, (dtypes or "").split(", "), strides)
         read, first, rule = sum(each.elements * each.size for each in tensors), tensors[0], rule_for(op_type)
         if rule == "product":
             return _of_product(op_type, tensors, flops, orjson.loads(output or "null")) if flops else None
         if rule == "broadcast":
-            if _has_out_argument(op_type, orjson.loads(shapes or "null")):
+            if _has_out_argument(op_type, shapes):
                 tensors = tensors[:-1]
             return _of_element_wise(op_type, tensors)
         return {"like first": read + prod(first.shape) * first.size, "like all": 2 * read, "inputs": read}[rule or ""]
@@ -95,7 +95,7 @@ def _tensors(shapes: list[Any], dtypes: list[str], strides: Any) -> list[_Tensor
     return found
 
 
-def _of_product(op_type: str, tensors: list[_Tensor], flops: float, output: list[int] | None) -> int | None:
+def _of_product(op_type: str, tensors: list[_Tensor], flops: float, output: list[int] | None) -> float | None:
     first, sizes = tensors[0], [each.elements * each.size for each in tensors]
     if op_type in ONNX_CONVOLUTIONS:
         return sum(sizes) + prod(output or ()) * first.size
@@ -115,7 +115,7 @@ def _of_product(op_type: str, tensors: list[_Tensor], flops: float, output: list
             return sum(sizes[:3]) + sizes[2] + sizes[1] * (flops > forward)
         if "transpose" in op_type or "backward" in op_type:
             return sum(sizes)  # the output's size is unknown
-        return sum(sizes[:3]) + int(flops // (2 * prod(tensors[1].shape[1:]))) * first.size
+        return sum(sizes[:3]) + flops // (2 * prod(tensors[1].shape[1:])) * first.size
     adds = int(op_type.removeprefix("aten::").lstrip("_").startswith(("add", "badd")))
     left, right = tensors[adds : adds + 2]
     outputs = product(left.shape, right.shape[::-1] if op_type == "aten::linear" else right.shape)[0]

@@ -94,7 +94,10 @@ class Selection:
     def calls(self, *columns: str) -> pl.DataFrame:
         """Return some columns of the selected executions."""
         checkpoint()
-        return self._all_calls[list(columns)].filter(self.executions)
+        # `value_ns` is another column under a second name, and copying that twice would take much memory.
+        originals = [VALUE_COLUMNS[self.measure] if name == "value_ns" else name for name in columns]
+        calls = self._all_calls[list(dict.fromkeys(originals))].filter(self.executions)
+        return pl.DataFrame([calls[original].alias(name) for name, original in zip(columns, originals, strict=True)])
 
     @property
     def host_total_ns(self) -> int:

@@ -1,16 +1,18 @@
 """The call tree, top down."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from proftui.analysis.core import Profile, percent, total, us
 from proftui.analysis.metrics.call_paths import call_paths
-from proftui.analysis.query import Selection, equals
+from proftui.analysis.query import Request, Selection, equals
 from proftui.analysis.tables import BY_MEASURE, IS_KERNEL, Column, Display, Drill, Row, TraceView, Unit, time_column
 from proftui.analysis.views import columns as c
-from proftui.parsers.io.cancellation import checkpoint
 from proftui.parsers.model import FRAME_KINDS, STAND_IN
+from proftui.parsers.model.polars_utils import has_values, row_numbers, scatter_sum, zeros
+from proftui.parsers.model.tree import sum_over_ancestors
 from proftui.parsers.names import EARLY_WORK, RUN_COPIES
 
 SCOPE = "scope"
@@ -19,95 +21,104 @@ PARENT = "_parent"
 """A private column: the row of each branch's caller, which comes just before its descendants."""
 OWN_SOURCE = "_source"
 """A private column: the place of a frame in the user's own code."""
-_SCHEMA = pl.Schema(
-    {"path": pl.String, "name": pl.String, "depth": pl.Int64, "count": pl.Int64}
-    | dict.fromkeys(("total_ns", "self_ns", "device_total_ns"), pl.Int64)
-    | {"kind": pl.String, "_full_name": pl.String, PARENT: pl.Int64, "_children": pl.Int64, "_idle": pl.Boolean}
-)
-
-
-@dataclass
-class _Branch:
-    name: str
-    kind: str
-    full_name: str
-    count: int | None = None
-    total_ns: int | None = 0
-    self_ns: int | None = 0
-    device_total_ns: int = 0
-    is_idle: bool = False
-    children: list["_Branch"] = field(default_factory=list)
-    scopes: dict[str, "_Branch"] = field(default_factory=dict)
+_FIGURES = ("count", "total_ns", "self_ns", "device_total_ns")
+_DOUBLINGS = 8  # so a path names at most 256 calls; whole paths would grow as the square of the depth
 
 
 def _tree(selection: Selection) -> pl.DataFrame:
-    profile, request = selection.profile, selection.request
-    root = _grow(call_paths(selection), profile.trace.metadata.has_named_nodes)
+    profile = selection.profile
+    branches = _branches(call_paths(selection))
+    if profile.trace.metadata.has_named_nodes:
+        branches = _with_scopes(branches)
     weight = TREE.measures[selection.measure].replace("_us", "_ns")
-    sort = (request.sort or weight).replace("_us", "_ns").replace("path", "name")
-    sort = sort if hasattr(root, sort) else weight
-    is_text = isinstance(getattr(root, sort), str)
-
-    def key(branch: _Branch) -> tuple[object, int]:
-        return getattr(branch, sort) or ("" if is_text else 0), branch.total_ns or 0
-
-    rows: list[tuple[object, ...]] = []
-    stack: list[tuple[_Branch, str, int, int | None]] = [(root, "", -1, None)]
-    while stack:
-        checkpoint()
-        branch, path, depth, parent = stack.pop()
-        if branch is not root:
-            path = path + SEPARATOR + branch.name if depth else branch.name
-            figures = branch.count, branch.total_ns, branch.self_ns, branch.device_total_ns
-            links = branch.full_name, parent, len(branch.children), branch.is_idle
-            rows.append((path, branch.name, depth, *figures, branch.kind, *links))
-            parent = len(rows) - 1
-        ordered = sorted(branch.children, key=key, reverse=is_text == request.reverse)
-        ordered.sort(key=lambda child: child.is_idle)
-        stack += [(child, path, depth + 1, parent) for child in reversed(ordered)]
-    table = pl.DataFrame(rows, _SCHEMA, orient="row")
+    table = _in_order(branches, weight, selection.request)
     if selection.scope is selection:
-        whole = total(table[weight].filter((table["depth"] == 0) & ~table["_idle"]))
+        whole = total(table[weight].filter(table[PARENT].is_null() & ~table["is_idle"]))
     else:
         whole = total(call_paths(selection.scope).filter(depth=0, is_idle=False)[weight])
-    own = profile.ops.drop_nulls("source").unique("name")
+    parents = table[PARENT]
+    ones = pl.ones(len(table), pl.Int64, eager=True)
+    children = scatter_sum(len(table), parents, ones)
+    own = profile.ops.select("name", "source").drop_nulls().unique("name")
     return table.select(
-        pl.col("_full_name").replace_strict(own["name"], own["source"], default=None).alias(OWN_SOURCE),
-        "path",
+        _paths(table["name"], parents).alias("path"),
         "name",
-        "depth",
-        "count",
+        (sum_over_ancestors(parents, ones) - 1).alias("depth"),
+        pl.when(pl.col("count") > 0).then("count"),  # a branch that only leads to selected events has none
         us("total_ns").alias("total_us"),
         us("self_ns").alias("self_us"),
         pl.when(profile.has_device_time).then(us("device_total_ns")).alias("device_total_us"),
-        pl.when(~pl.col("_idle")).then(percent(weight, whole)).alias("percent"),
+        pl.when(~pl.col("is_idle")).then(percent(weight, whole)).alias("percent"),
         "kind",
-        pl.col("^_.*$"),
-        ((pl.col("kind") == STAND_IN) & (pl.col("_children") == 0)).alias(IS_KERNEL),
+        "_full_name",
+        PARENT,
+        children.alias("_children"),
+        pl.col("_full_name").replace_strict(own["name"], own["source"], default=None).alias(OWN_SOURCE),
+        ((pl.col("kind") == STAND_IN) & (children == 0)).alias(IS_KERNEL),
     )
 
 
-def _grow(paths: pl.DataFrame, has_scopes: bool) -> _Branch:
-    """Link the paths. In a graph, a node called /a/b/Add goes below the scopes `a` and `b`."""
-    root = _Branch("", SCOPE, "")
-    branches = {None: root}
-    for path, above, _, name, kind, *figures in paths.reverse().iter_rows():
-        parent = branches[above]
-        branch = branches[path] = _Branch(name, kind, name, *figures)
-        branch.count = branch.count or None  # a branch that only leads to selected events
-        if has_scopes and kind != STAND_IN:
-            *scopes, leaf = [part for part in name.split("/") if part] or [name]
-            branch.name, prefix = leaf, ""
-            for scope in scopes:
-                prefix += f"/{scope}"
-                if scope not in parent.scopes:
-                    parent.scopes[scope] = _Branch(scope, SCOPE, prefix)
-                    parent.children.append(parent.scopes[scope])
-                parent = parent.scopes[scope]
-                parent.total_ns = (parent.total_ns or 0) + (branch.total_ns or 0)
-                parent.device_total_ns += branch.device_total_ns
-        parent.children.append(branch)
-    return root
+def _branches(paths: pl.DataFrame) -> pl.DataFrame:
+    """Give each path the row of its caller. Callers come first."""
+    paths = paths.reverse()
+    parents = paths["above"].replace_strict(
+        paths["path"], row_numbers(len(paths)), default=None, return_dtype=pl.UInt32
+    )
+    return paths.select("name", "kind", *_FIGURES, "is_idle", parents.alias(PARENT), _full_name="name")
+
+
+def _with_scopes(branches: pl.DataFrame) -> pl.DataFrame:
+    """Put a graph's node called /a/b/Add below the scopes `a` and `b`."""
+    rows: list[dict[str, Any]] = []
+    new_rows: list[int] = []
+    scopes: dict[tuple[int | None, str], int] = {}
+    for branch in branches.iter_rows(named=True):
+        parent = None if branch[PARENT] is None else new_rows[branch[PARENT]]
+        parts = [] if branch["kind"] == STAND_IN else [part for part in branch["name"].split("/") if part]
+        prefix = ""
+        for name in parts[:-1]:
+            prefix += f"/{name}"
+            if (parent, name) not in scopes:
+                scopes[parent, name] = len(rows)
+                scope = {"name": name, "kind": SCOPE, "is_idle": False, PARENT: parent, "_full_name": prefix}
+                rows.append(scope | dict.fromkeys(_FIGURES, 0))
+            parent = scopes[parent, name]
+            rows[parent]["total_ns"] += branch["total_ns"] or 0
+            rows[parent]["device_total_ns"] += branch["device_total_ns"]
+        new_rows.append(len(rows))
+        rows.append(branch | {"name": parts[-1] if parts else branch["name"], PARENT: parent})
+    return pl.DataFrame(rows, branches.schema)
+
+
+def _in_order(branches: pl.DataFrame, weight: str, request: Request) -> pl.DataFrame:
+    """Sort the siblings, and put each branch just before its descendants."""
+    sort = (request.sort or weight).replace("_us", "_ns").replace("path", "name")
+    sort = sort if sort in ("name", "kind", *_FIGURES) else weight
+    is_text = sort not in _FIGURES
+    is_descending = is_text == request.reverse
+    parents = branches[PARENT]
+    sizes = [1] * len(branches)
+    for row, parent in zip(range(len(sizes) - 1, -1, -1), parents.reverse().to_list(), strict=True):
+        if parent is not None:
+            sizes[parent] += sizes[row]
+
+    siblings = branches.with_row_index("row").with_columns(size=pl.Series(sizes, dtype=pl.UInt32))
+    keys = (pl.col(sort).fill_null("" if is_text else 0), pl.col("total_ns").fill_null(0))
+    siblings = siblings.sort("is_idle", *keys, descending=[False, is_descending, is_descending], maintain_order=True)
+    # A branch follows its caller by one row, and by those of all its earlier siblings.
+    steps = siblings.select(pl.col("size").cum_sum().over(PARENT) - pl.col("size") + 1).to_series()
+    places = sum_over_ancestors(parents, zeros(len(sizes)).scatter(siblings["row"], steps)) - 1
+    return branches.with_columns(places[parents].alias(PARENT))[places.arg_sort()]
+
+
+def _paths(names: pl.Series, parents: pl.Series) -> pl.Series:
+    """Join the names from the root to each branch."""
+    for _ in range(_DOUBLINGS):
+        if not has_values(parents):
+            return names
+        names = (names[parents] + SEPARATOR + names).fill_null(names)
+        parents = parents[parents]
+    return (f"...{SEPARATOR}" + names).zip_with(parents.is_not_null(), names)
 
 
 def _branch_to_rows(profile: Profile, row: Row) -> Drill:

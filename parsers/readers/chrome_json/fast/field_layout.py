@@ -50,7 +50,10 @@ class FieldLocator:
         """The numbers, and `signature0`, `inputs0`, ...: the runs of text with each group's digits."""
         self.slots += [f"{group}{run}" for group, runs in FIELD_GROUPS.items() for run in range(runs)]
         self.slots_in_use: set[str] = set()
-        self.columns = ["status", "defects", *FIELD_GROUPS, *(slot + part for slot in self.slots for part in "@#")]
+        self.input_slots = {key: f"whole {key}" for key in fields.inputs}
+        """Further slots, with each input's whole value. They are sliced out only where inputs seldom repeat."""
+        every_slot = (*self.slots, *self.input_slots.values())
+        self.columns = ["status", "defects", *FIELD_GROUPS, *(slot + part for slot in every_slot for part in "@#")]
         """`defects` indexes `defect_sets`. Each group has a number for its fields' text without digits.
 
         `SLOT@` and `SLOT#` are each slot's start and size.
@@ -114,6 +117,7 @@ class FieldLocator:
                 return None
             spans.update((f"{group}{index}", run) for index, run in enumerate(runs))
 
+        spans.update((self.input_slots[key.decode()], args[key]) for key in inputs if key in args)
         slots = []
         self.slots_in_use.update(spans)
         for slot, (start, end) in spans.items():

@@ -6,9 +6,10 @@ from functools import cache, partial
 import orjson
 import polars as pl
 
-from proftui.parsers.model.polars_utils import rows_where
+from proftui.parsers.model.polars_utils import factorize, rows_where
 from proftui.parsers.readers import json_repair
 from proftui.parsers.readers.chrome_json.fast.buffers import byte_values, cut_up, sparse_rows
+from proftui.parsers.readers.chrome_json.fast.bulk_inputs import compact
 from proftui.parsers.readers.chrome_json.fast.field_layout import FIELD_GROUPS, FieldLocator, MatchStatus
 from proftui.parsers.readers.chrome_json.fast.hash_index import HashIndex
 from proftui.parsers.readers.chrome_json.fast.shuffled_args import AFTER_HEAD, ShuffledArgs
@@ -21,6 +22,7 @@ from proftui.parsers.readers.json_repair import skip_gap
 
 _TELLING_PIECES, _LONGEST_PAUSE, _BATCH = 1000, 16, 256
 _LONGEST_BLOCK = 12 << 20  # one that is longer holds a huge event, of which no copy should be made
+_MANY_INPUTS = 2000
 _TIMES = ("ts_ns", "dur_ns")
 _IN_NS = {slot: float_to_ns(pl.col(slot)) for slot in _TIMES}
 _KEY_OPENINGS = [(b'"%b":' % key)[:4] for key in json_repair.EVENT_KEYS.split(b"|")]
@@ -106,10 +108,27 @@ class FastReader:
             self._large_times = as_decimals = as_decimals | large
             rows = pieces.select_seq(selection(as_decimals))
         for column, (group, entries) in enumerate(zip(FIELD_GROUPS, self._entries, strict=True)):
-            found = entries.find(rows[group], partial(self._intern, pieces["text"], column))
+            found = self._inputs_in_bulk(pieces, rows[group]) if group == "inputs" else None
+            if found is None:
+                found = entries.find(rows[group], partial(self._intern, pieces["text"], column))
             rows.replace_column(column, found.alias(group))
         rows.replace_column(2, rows["offset"] + block.offset)
         return rows.with_columns_seq(_IN_NS[slot] for slot in _TIMES if rows[slot].dtype.is_float())
+
+    def _inputs_in_bulk(self, pieces: pl.DataFrame, hashes: pl.Series) -> pl.Series | None:
+        """Number a block's inputs with no work in Python for each, if few of them repeat and none needs mending."""
+        column = partial(self._templates.column, templates=pieces["template"])
+        distinct = hashes.approx_n_unique()
+        are_many = isinstance(distinct, int) and distinct >= max(_MANY_INPUTS, len(pieces) // 10)
+        if self._shuffled or not are_many or column("defects").max():
+            return None
+        numbers, firsts = factorize(hashes)
+        text = pl.lit(pieces["text"][firsts])
+        slots = self._locator.input_slots.values()
+        written = pl.select(
+            text.bin.slice(column(f"{slot}@")[firsts], column(f"{slot}#")[firsts]).alias(slot) for slot in slots
+        )
+        return self._interned.inputs.append([compact(each) for each in written])[numbers]
 
     def _with_slots(self, pieces: pl.DataFrame) -> pl.DataFrame:
         """Add where the pieces' fields lie. To slice is costly, so leave out the slots that none of them uses."""

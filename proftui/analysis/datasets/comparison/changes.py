@@ -127,7 +127,7 @@ class Changes:
         if self._sides.missing_records(TYPE, self._request):
             return
         rows = self._sides.differences(TYPE, ("op_type",), self._request).rows
-        groups = [self._sides.new.options.groups.of_operator(op_type) for op_type in rows["op_type"]]
+        groups = self._sides.new.options.groups.of_operators(rows["op_type"]).to_list()
         rows = rows.with_columns(group=pl.Series(groups, dtype=pl.String))
         notable = _notable(rows)
         told_groups = set()

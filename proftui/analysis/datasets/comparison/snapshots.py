@@ -103,7 +103,7 @@ class SnapshotComparison(Dataset):
                 Finding(
                     id="changed-line",
                     finding=f"{row['_short_source']}: {format_change_in_bytes(row['delta_bytes'])}.",
-                    evidence=f"It held {format_bytes(row['base_bytes'])}, and now holds {format_bytes(row['new_bytes'])}.",
+                    evidence=f"It went from {format_bytes(row['base_bytes'])} to {format_bytes(row['new_bytes'])}.",
                     view="alive",
                     focus=row["source"],
                 )

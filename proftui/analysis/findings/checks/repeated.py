@@ -21,6 +21,7 @@ from proftui.parsers.model.polars_utils import mask_from_rows
 from proftui.parsers.names import operators
 
 _NODES_READ = 300
+_KINDS_READ = 20_000
 _FEWEST_PASSES = 4
 _SHORTEST_SEQUENCE = 8
 _BEST_SPEED_UP = 8
@@ -125,7 +126,7 @@ class NoCache(Check):
         calls = calls_of(self.profile, operators.WEIGHTED_PRODUCT)
         firsts = calls.group_by(ops.select("op_type", "shapes")[calls["op"]]).agg(pl.min("start_ns")).sort("start_ns")
         rows_by_layer: dict[tuple[str, int, tuple[Shape, ...]], list[int]] = {}
-        for op_type, shapes, _ in firsts.iter_rows():
+        for op_type, shapes, _ in firsts.head(_KINDS_READ).iter_rows():
             inputs, *weights = [shape for shape in tensor_shapes(shapes) if len(shape) > 1] or [()]
             # Attention's own products have no weight, and grow with a cache too.
             if inputs and all(len(shape) == 2 for shape in weights):
