@@ -8,6 +8,7 @@ from proftui.parsers.probe import Probe
 # Each format's name, and its module in `formats`. They are tried in this order, and imported only when reached.
 FORMATS = {
     "xplane": "xla.xplane",  # its first bytes may pass for JSON
+    "exported": "exported",  # its events may pass for those of the profiler that they came from
     "kineto": "pytorch.kineto",
     "onnxruntime": "onnxruntime.profile",
     "autograd": "pytorch.autograd",

@@ -53,9 +53,9 @@ def pad(text: str, room: int, *, right: bool = False) -> str:
 
 def format_progress(done: int, size: int | None, seconds: float) -> str:
     """Bytes, rate and time left."""
-    words = [f"{done / 1e6:,.0f} of {size / 1e6:,.0f} MB" if size else f"{done / 1e6:,.0f} MB"]
+    words = [f"{format_bytes(done)} of {format_bytes(size)}" if size else format_bytes(done)]
     if done and seconds > 0.1:
-        words.append(f"{done / seconds / 1e6:,.0f} MB/s")
+        words.append(f"{format_bytes(done / seconds)}/s")
         if size:
             words.append(f"{seconds * (size - done) / done:,.0f} s left" if done < size else "linking")
     return ", ".join(words)
@@ -100,6 +100,19 @@ def brief_shapes(shapes: str | None) -> str:
     inner = re.sub(r"^\[(?:\[\],)*(.*)\]", r"\1", inner)
     brief = re.sub(r"\[([-\dx]+)\]", r"\1", re.sub(r"(\d),", r"\1x", inner)).replace(",", ", ")
     return "" if brief == "[]" else brief
+
+
+def brief_types(dtypes: str | None) -> str:
+    """Leave out the arguments at the end that are no tensors."""
+    types = (dtypes or "").split(", ")
+    while types and types[-1] in ("", "Scalar", "ScalarList"):
+        types.pop()
+    return ", ".join(types)
+
+
+def sparkline(values: Sequence[float], highest: float) -> str:
+    """Draw values as one row of columns that rise from zero."""
+    return "".join("▁▂▃▄▅▆▇█"[round(7 * max(value, 0) / (highest or 1))] for value in values)
 
 
 def capitalized(text: str) -> str:

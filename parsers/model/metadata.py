@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
+from proftui.parsers.names import BOOKKEEPING_ARGS
+
 
 class Framework(StrEnum):
     PYTORCH = "PyTorch"
@@ -92,6 +94,12 @@ class TraceMetadata:
         alike = named[0] if len({device.name for device in named}) == 1 else None
         return next((device for device in self.devices if device.id == number), alike)
 
+    def capacity_of(self, name: str) -> int | None:
+        """Find how much memory a device has, by a name such as "cuda:0"."""
+        number = name.rpartition(":")[2]
+        device = self.device(int(number)) if number.isdecimal() else None
+        return device.memory_bytes if device else None
+
     @property
     def origin(self) -> tuple[str, bool]:
         """The profiler and the vendor. Where these differ, two traces seldom share a kernel's name."""
@@ -130,3 +138,18 @@ class EventArgs:
     """A node's `graph_index`, `parameter_size`, `activation_size` and `output_size`."""
     cores: Mapping[str, int] = field(default_factory=dict)
     """The core on which each thread of a node's pool last ran."""
+
+    @property
+    def telling(self) -> dict[str, Any]:
+        """The arguments that say something to people: no ids, and no empty places at the end of a list."""
+        trimmed = {key: _trimmed(value) for key, value in self.written.items() if key not in BOOKKEEPING_ARGS}
+        return {key: value for key, value in trimmed.items() if value != []}
+
+
+def _trimmed(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    size = len(value)
+    while size and value[size - 1] in ("", []):
+        size -= 1
+    return value[:size]

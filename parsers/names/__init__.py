@@ -85,6 +85,14 @@ _ELEMENT_BYTES = {
     r"float[48]|char|byte|bool|int8": 1,  # PyTorch's FP4 holds two values in each element
     r"float|int": 4,
 }
+BOOKKEEPING_ARGS = frozenset(
+    {
+        *("Ev Idx", "External id", "external id", "Record function id", "Sequence number", "Fwd thread id"),
+        *("Python id", "Python parent id", "Python module id", "Trace name", "Trace iteration"),
+        *("correlation", "cbid", "context", "queued", "thread"),
+    }
+)
+"""The arguments with which a profiler only ties its own records together."""
 
 
 def element_bytes(dtype: str) -> int | None:

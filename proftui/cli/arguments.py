@@ -19,23 +19,26 @@ proftui TRACE... [options]
        proftui diff OLD NEW [options]
        proftui util (-f FILE | -fd DIR) [-runf CSV]"""
 _ABOUT = """\
-Browse a profiler trace, or print its tables.
+See where an ML workload's time and memory go, and what to change.
 
-Reads PyTorch (Kineto and autograd), ONNX Runtime, rocprof, rocprofv3, nvprof,
-rpd, nsys, trtexec, TensorFlow, JAX and Chrome traces; plain or compressed."""
+  proftui record -- python train.py      record a script, and open the result
+  proftui trace.json                     browse a trace; ? lists the keys
+  proftui diff old.json new.json         see what a change did
+  proftui trace.json -o report.html      write a page to send
+  proftui trace.json --view type -l 10   print the ten costliest operator types
+
+Reads PyTorch, ONNX Runtime, nsys, rocprof, trtexec, JAX, TensorFlow and Chrome
+traces, folders of ranks, and PyTorch's memory snapshots."""
 _EXAMPLES = """\
-examples:
-  proftui trace.json                            browse; ? lists the keys
-  proftui trace.json --view type -l 10          the ten costliest operator types
+more examples:
   proftui trace.json --view node -q 't=Conv;n!=stem' -o conv.csv
-  proftui trace.json -o report.xlsx             every view, a sheet each
-  proftui diff old.json new.json --view type --fail-above 5
-  proftui traces/ --view rank                   the ranks of one job
+  proftui trace.json -q run=3 --format chrome -o step.json
+  proftui diff old.json new.json --fail-above 5
   ssh box cat trace.json | proftui -
 
 queries: clauses are joined by ; and values by , and use = != ~ (search) !~
   t type  n name  p provider  s shapes  in enclosing range  k kernel  g group
-  d>100us  run=warm  run=2..5  dev=0  rank=3  time=1.2s..1.3s
+  src source  d>100us  run=warm  run=2..5  dev=0  rank=3  time=1.2s..1.3s
 
 exit status: 0 done, 1 unusable input, 2 bad usage, 3 --strict or --fail-above
 failed, 4 --fail-above cannot tell"""
@@ -108,39 +111,43 @@ def _add_loading(add: Any) -> None:
 
 def main_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        "proftui", _USAGE, _ABOUT, _EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+        "proftui",
+        _USAGE,
+        _ABOUT,
+        _EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+        add_help=False,
     )
-    parser.add_argument("--version", action="version", version=f"proftui {__version__}")
-    add = parser.add_argument_group("what to read").add_argument
+    add = parser.add_argument_group("most used").add_argument
     add("traces", nargs="*", metavar="TRACE", help="a file, a folder, or - for standard input")
-    add("--input", action="append", default=[], metavar="FILE", help="the same as TRACE")
-    add("--latest", action="store_true", help="take the newest trace in the folder and its subfolders")
-    add("--baseline", metavar="OLD", help="compare with this trace, or this job's folder")
-    add("--groups", metavar="FILE.toml", help="kernel groups of your own, tried before the built-in ones")
-    add("--runs", metavar="NAME", help="take the ranges of this name as the runs; or auto, or none")
-    add("--capture", metavar="FILE", help="a trace of the graphs' capture, which gives replayed kernels operators")
-    add("--peak", type=_peaks, metavar="TFLOPS,GB_PER_S", help="the peaks of a CPU, or of a device that is not known")
-    add("--scheduler", metavar="ADDRESS", help="read a job's ranks on this Dask cluster")
-    _add_loading(add)
-
-    tables = parser.add_argument_group("tables")
-    add = tables.add_argument
     add("--view", choices=VIEW_NAMES, metavar="VIEW", help=f"print one view and exit: {', '.join(VIEW_NAMES)}")
     add("-q", "--query", action="append", default=[], help="keep only what the query selects; repeatable")
-    add("--measure", choices=("self", "total", "device"), help="the time that orders and shares go by")
-    add("--what-if", type=_factor, metavar="K", help="predict the runs if the selection were K times as fast, or inf")
-    add("--sort", metavar="COLUMN", help="large numbers first, text from A")
-    add("--reverse", action="store_true", help="reverse the order")
     add("-l", "--limit", type=int, metavar="N", help="print only the first N rows")
-    add("--columns", metavar="A,B", help="print only these columns")
-    add("-d", "--data-only", action="store_true", help="print no header and no total")
-    add("--format", choices=OUTPUT_FORMATS, help="default: table, or by the extension of -o")
     add(
         "-o",
         "--output",
         metavar="FILE",
-        help="write .csv, .tsv, .parquet, .json, .md or .xlsx; without --view, the last three hold every view",
+        help="write a table as .csv, .tsv, .parquet, .json, .md, .html or .xlsx. "
+        "Without --view, .html and .md are a report of one page, and .json and .xlsx hold every view",
     )
+
+    add = parser.add_argument_group("tables").add_argument
+    add("--measure", choices=("self", "total", "device"), help="the time that orders and shares go by")
+    add("--what-if", type=_factor, metavar="K", help="predict the runs if the selection were K times as fast, or inf")
+    add("--sort", metavar="COLUMN", help="large numbers first, text from A")
+    add("--reverse", action="store_true", help="reverse the order")
+    add("--columns", metavar="A,B", help="print only these columns")
+    add("-d", "--data-only", action="store_true", help="print exact values, with no header and no total")
+    add(
+        "--format",
+        choices=OUTPUT_FORMATS,
+        metavar="FORMAT",
+        help=f"{', '.join(OUTPUT_FORMATS)} (default: table, or by the extension of -o)",
+    )
+
+    add = parser.add_argument_group("comparing").add_argument
+    add("--baseline", metavar="OLD", help="compare with this trace, or this job's folder")
     add(
         "--fail-above",
         type=_percentage,
@@ -148,6 +155,16 @@ def main_parser() -> argparse.ArgumentParser:
         help="exit 3 if a run is this much slower than the baseline's",
     )
     add("--beyond-noise", action="store_true", help="with --fail-above, pass a change that is within noise")
+
+    add = parser.add_argument_group("reading").add_argument
+    add("--input", action="append", default=[], metavar="FILE", help="the same as TRACE")
+    add("--latest", action="store_true", help="take the newest trace in the folder and its subfolders")
+    add("--groups", metavar="FILE.toml", help="kernel groups of your own, tried before the built-in ones")
+    add("--runs", metavar="NAME", help="take the ranges of this name as the runs; or auto, or none")
+    add("--capture", metavar="FILE", help="a trace of the graphs' capture, which gives replayed kernels operators")
+    add("--peak", type=_peaks, metavar="TFLOPS,GB_PER_S", help="the peaks of a CPU, or of a device that is not known")
+    add("--scheduler", metavar="ADDRESS", help="read a job's ranks on this Dask cluster")
+    _add_loading(add)
 
     presets = parser.add_argument_group("perfstats' own tables").add_mutually_exclusive_group()
     for name, text in (("type", "by type"), ("node", "by node"), ("step", "by execution"), ("raw", "in file order")):
@@ -158,6 +175,8 @@ def main_parser() -> argparse.ArgumentParser:
     add("--no-mouse", action="store_true", help="leave the mouse to the terminal")
     add("--clear-cache", action="store_true", help="empty the cache of big traces")
     add("--completion", choices=("bash", "zsh", "tcsh"), help="print a completion script for this shell")
+    add("--version", action="version", version=f"proftui {__version__}")
+    add("-h", "--help", action="help", help="show this help")
     return parser
 
 
@@ -258,6 +277,10 @@ def _checked(parser: argparse.ArgumentParser, args: argparse.Namespace) -> argpa
         (args.preset and (args.view or args.baseline), "-t, -n, -s and -r go without --view and --baseline"),
         (args.fail_above is not None and not args.baseline, "--fail-above needs --baseline"),
         (args.what_if and args.view != "run", "--what-if predicts the runs' times; use it with --view run"),
+        (
+            args.format == "chrome" and (args.view or args.preset or args.columns or args.sort or args.limit),
+            "--format chrome writes events, not a table; choose them with -q alone",
+        ),
         (args.beyond_noise and args.fail_above is None, "--beyond-noise needs --fail-above"),
         ([*args.traces, args.baseline].count("-") > 1, "standard input can hold only one trace"),
         ("-" in args.traces and len(args.traces) > 1, "standard input cannot be one of several traces"),

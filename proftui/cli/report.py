@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import polars as pl
@@ -36,7 +36,8 @@ def report(args: argparse.Namespace) -> int:
             dataset = open_dataset(Target(tuple(args.traces), args.baseline, args.latest), options_of(args), progress)
     except ChoiceError as choice:
         console.warn(_left_out(choice, args.traces))
-        if args.view or args.preset or args.query or args.strict or _wants_figures(args):
+        is_of_a_trace = args.query or args.strict or args.format in ("html", "chrome")
+        if is_of_a_trace or _names_a_table(args) or _wants_figures(args):
             raise
         _list_choices(choice, args)
         return 0
@@ -47,7 +48,17 @@ def report(args: argparse.Namespace) -> int:
     console.note(*dataset.notes_on_options())
 
     inputs += dataset.paths
-    if _wants_every_view(args):
+    later_warnings: list[str] = []
+    if args.format == "chrome":
+        from proftui.export.chrome.writer import chrome_trace
+
+        _write_text(chrome_trace(dataset, request), args, inputs)
+    elif _wants_a_page(args):
+        command = shell_line(["proftui", *args.words])
+        pieces, later_warnings = files.one_page(dataset, request, args.format, command, args.limit)
+        _write_text(pieces, args, inputs)
+        console.note(remark_on(dataset, request.query))
+    elif _wants_every_view(args):
         outputs, later_warnings = files.every_view(dataset, request, args.limit)
         _write_files(outputs, _about(dataset, request, args, later_warnings), args, inputs)
         console.note(remark_on(dataset, request.query))
@@ -71,9 +82,18 @@ def _wants_figures(args: argparse.Namespace) -> bool:
     return bool(args.output or args.sort or args.columns or args.limit is not None)
 
 
+def _names_a_table(args: argparse.Namespace) -> bool:
+    return bool(args.view or args.preset or args.columns)
+
+
+def _wants_a_page(args: argparse.Namespace) -> bool:
+    is_page = args.format == "html" or (args.output and args.format == "md")
+    return bool(is_page) and not _names_a_table(args) and not args.sort
+
+
 def _wants_every_view(args: argparse.Namespace) -> bool:
-    holds_several = args.format == "xlsx" or (args.output and args.format in ("json", "md"))
-    return bool(holds_several) and not (args.view or args.preset or args.columns)
+    holds_several = args.format == "xlsx" or (args.output and args.format == "json")
+    return bool(holds_several) and not _names_a_table(args)
 
 
 def _format(args: argparse.Namespace) -> str:
@@ -101,7 +121,7 @@ def _write(dataset: Dataset, table: Table, args: argparse.Namespace, inputs: lis
     output = _chosen(table, args)
     console.note(remark_on(dataset, table.request.query, is_empty=not len(table)))
     console.note(dataset.part_for(table.view.name, table.request.query).note(table))
-    if args.format in BINARY_FORMATS:
+    if args.format in (*BINARY_FORMATS, "html"):
         _write_files([output], _about(dataset, table.request, args, table.warnings), args, inputs)
         return
     if args.format == "table":
@@ -110,9 +130,12 @@ def _write(dataset: Dataset, table: Table, args: argparse.Namespace, inputs: lis
         pieces = perfstats.as_csv(output.frame, header=not args.data_only)
     else:
         pieces = text.pieces(output, args.format, header=not args.data_only)
+    _write_text(pieces, args, inputs)
+
+
+def _write_text(pieces: Iterable[str], args: argparse.Namespace, inputs: list[str]) -> None:
     if args.output:
-        files.refuse_to_replace(args.output, inputs)
-        files.save_text(args.output, pieces)
+        files.save_text(args.output, pieces, inputs)
     else:
         console.emit(pieces)
 

@@ -8,11 +8,13 @@ from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.query import Clause, Query, Request, search
 
 
-def command_for(dataset: Dataset, view: str, request: Request, groups_file: str | None) -> str:
+def command_for(dataset: Dataset, view: str | None, request: Request, groups_file: str | None) -> str:
     paths = (
         f"./{word}" if word in dataset.paths and word[:1] == "-" and word[1:] else word for word in dataset.arguments
     )
-    words = ["proftui", *paths, *dataset.options.flags, "--view", view]
+    words = ["proftui", *paths, *dataset.options.flags]
+    if view:
+        words += ["--view", view]
     if query := str(Query(tuple(tuple(map(_without_nul, part)) for part in request.query.parts))):
         words += [f"--query={query}"] if query.startswith("-") else ["-q", query]
     if request.measure and request.measure != dataset.measures[0]:

@@ -94,13 +94,31 @@ def write(file: IO[bytes], format: str, outputs: Sequence[Output], about: About 
         buffer = io.BytesIO()  # polars would report a full disk as an error of its own
         outputs[0].frame.write_parquet(buffer)
         file.write(buffer.getbuffer())
+    elif format == "html":
+        from proftui.export.page.content import of_tables
+        from proftui.export.page.html import as_html
+
+        about = about or About()
+        title = ", ".join(Path(path).name for path in about.traces)
+        _write_text(file, as_html(of_tables(outputs, title, about.command, about.warnings)))
     elif len(outputs) == 1:
         _write_text(file, text.pieces(outputs[0], format))
     else:
-        _write_text(file, text.json_views(outputs) if format == "json" else text.markdown_views(outputs))
+        _write_text(file, text.json_views(outputs))
 
 
-def save_text(path: str, pieces: Iterable[str]) -> None:
+def one_page(
+    dataset: Dataset, request: Request, format: str, command: str, limit: int | None = None
+) -> tuple[Iterator[str], list[str]]:
+    """Return the pieces of a report, and the warnings about its tables."""
+    from proftui.export.page import content, html, markdown  # a table need not pay for these
+
+    page, warnings = content.report(dataset, request, command, limit)
+    return html.as_html(page) if format == "html" else markdown.as_markdown(page), warnings
+
+
+def save_text(path: str, pieces: Iterable[str], inputs: Sequence[str]) -> None:
+    refuse_to_replace(path, inputs)
     with _replacing(path) as file:
         _write_text(file, pieces)
 

@@ -5,9 +5,18 @@ from pathlib import Path
 
 from proftui.errors import UsageError
 
-FILE_FORMATS = {"csv": "CSV", "tsv": "TSV", "json": "JSON", "md": "Markdown", "xlsx": "XLSX", "parquet": "Parquet"}
+FILE_FORMATS = {
+    "csv": "CSV",
+    "tsv": "TSV",
+    "json": "JSON",
+    "md": "Markdown",
+    "html": "HTML",
+    "xlsx": "XLSX",
+    "parquet": "Parquet",
+}
 """Each format's name, which is its extension too, and what people call it."""
-OUTPUT_FORMATS = ("table", *FILE_FORMATS)
+OUTPUT_FORMATS = ("table", *FILE_FORMATS, "chrome")
+PAGE_FORMATS = ("md", "html")
 BINARY_FORMATS = ("xlsx", "parquet")
 ONE_TABLE_FORMATS = ("csv", "tsv", "parquet")
 
@@ -15,8 +24,7 @@ ONE_TABLE_FORMATS = ("csv", "tsv", "parquet")
 def format_of(path: str) -> str:
     """Return the format that a file's extension names, or raise a UsageError. A name with none is CSV."""
     extension = Path(path).suffix.lower().removeprefix(".")
-    if extension == "markdown":
-        return "md"
+    extension = {"markdown": "md", "htm": "html"}.get(extension, extension)
     if extension in FILE_FORMATS:
         return extension
     is_pipe_or_folder = path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))

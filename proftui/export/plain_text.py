@@ -9,7 +9,7 @@ from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.tables import Display, Output
 from proftui.analysis.views.overview import Breakdown, Overview
 from proftui.analysis.views.summary import CONTEXT, FINDING, describe_stake
-from proftui.export.cells import cell, widest_cell
+from proftui.export.cells import cell_writer, widest_cell
 from proftui.formatting import capitalized, format_percent, pad, safe, shorten, width
 from proftui.parsers.model.polars_utils import has_values
 
@@ -44,14 +44,19 @@ def aligned(
     if ranking and len(frame):
         frame = frame.select(c for c in frame if has_values(c) or c.name == ranking[0])
     columns = {name: view.column(name) for name in frame.columns}
+    writers = {name: cell_writer(column, frame[name], is_exact=not header) for name, column in columns.items()}
     texts = [name for name in columns if not frame[name].dtype.is_numeric()]
     ranked = [name for name in dict.fromkeys((*ranking, *columns)) if name in columns]
     footer = {}
     if header and label and any(name in totals for name in columns):
-        footer = {name: cell(column, totals.get(name)) for name, column in columns.items()}
+        footer = {name: write(totals.get(name)) for name, write in writers.items()}
         footer |= dict.fromkeys([name for name in ranked if name not in totals][:1], label)
     widths = {
-        name: max(len(name) if header else 0, width(footer.get(name, "")), widest_cell(columns[name], frame[name]))
+        name: max(
+            len(name) if header else 0,
+            width(footer.get(name, "")),
+            widest_cell(columns[name], frame[name], writers[name]),
+        )
         for name in ranked
     }
     if max_width:
@@ -71,7 +76,7 @@ def aligned(
     if header:
         yield from (line({name: name for name in shown}), rule)
     for batch in frame.iter_slices(_BATCH_ROWS):
-        cells = [[fit(name, cell(columns[name], value)) for value in batch[name].to_list()] for name in shown]
+        cells = [[fit(name, writers[name](value)) for value in batch[name].to_list()] for name in shown]
         yield "".join(_GAP.join(row).rstrip(" ") + "\n" for row in zip(*cells, strict=True))
     if footer:
         yield from (rule, line(footer))
@@ -105,28 +110,35 @@ def first_screen(dataset: Dataset, overview: Overview, findings: pl.DataFrame, m
     heading = [f"{dataset.title}: {', '.join(dataset.facts)}"]
     if overview.verdict:
         heading.append("; ".join(overview.verdict))
+    if overview.caveat:
+        heading.append(overview.caveat)
     if split := overview.split:
-        parts = (f"{part.name} {format_percent(part.percent, 100)}" for part in split.parts)
+        parts = (f"{part.name} {format_percent(part.percent, 100)}" for part in split.largest_first)
         heading.append(f"{split.title}: {', '.join(parts)}")
-    if overview.runs:
-        heading.append(f"Runs: {overview.runs}")
-    heading += [f"{title}: {text}" for title, text in overview.remarks]
     for text in heading:
         yield from _wrapped(text, max_width, "", "  ")
+    yield from _findings("Findings", findings.filter(kind=FINDING), dataset, max_width)
     for ranking in overview.rankings:
         if ranking.parts:
             yield from ("", ranking.title, *_ranking(ranking))
+    remarks = [f"{title}: {text}" for title, text in overview.about_runs]
+    if remarks:
+        yield ""
+    for text in remarks:
+        yield from _wrapped(text, max_width, "", "  ")
+    yield from _findings("Context", findings.filter(kind=CONTEXT), dataset, max_width)
 
-    for kind, title in ((FINDING, "Findings"), (CONTEXT, "Context")):
-        for number, row in enumerate(findings.filter(kind=kind).iter_rows(named=True), 1):
-            if number == 1:
-                yield from ("", title)
-            stake = describe_stake(row, is_loss=dataset.has_baseline)
-            headline = f"{row['finding']} {capitalized(stake)}." if stake else row["finding"]
-            yield from _wrapped(headline, max_width, f"{number:>3}. " if kind == FINDING else "   - ", _INDENT)
-            source = row["source"] and f"Source: {row['source']}"
-            for text in filter(None, (row["evidence"], source, row["advice"])):
-                yield from _wrapped(text, max_width, _INDENT, _INDENT)
+
+def _findings(title: str, findings: pl.DataFrame, dataset: Dataset, max_width: int | None) -> Iterator[str]:
+    if len(findings):
+        yield from ("", title)
+    for number, row in enumerate(findings.iter_rows(named=True), 1):
+        stake = describe_stake(row, is_loss=dataset.has_baseline)
+        headline = f"{row['finding']} {capitalized(stake)}." if stake else row["finding"]
+        yield from _wrapped(headline, max_width, f"{number:>3}. " if row["kind"] == FINDING else "   - ", _INDENT)
+        source = row["source"] and f"Source: {row['source']}"
+        for text in filter(None, (row["evidence"], source, row["advice"])):
+            yield from _wrapped(text, max_width, _INDENT, _INDENT)
 
 
 def _ranking(ranking: Breakdown) -> Iterator[str]:

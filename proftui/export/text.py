@@ -46,11 +46,15 @@ def json_views(outputs: Sequence[Output]) -> Iterator[str]:
     yield "}\n"
 
 
+def escape_markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
+
+
 def markdown(output: Output, *, header: bool) -> Iterator[str]:
     def cell(column: Column, value: object) -> str:
         if isinstance(value, float):
             return f"{value:.{column.decimals_for(value, column.file_decimals)}f}"
-        return "" if value is None else _MARKDOWN.sub(r"\\\g<0>", safe(str(value)))
+        return "" if value is None else escape_markdown(safe(str(value)))
 
     frame, columns = output.frame, output.frame.columns
     declared = [output.view.column(name) for name in columns]
@@ -59,13 +63,6 @@ def markdown(output: Output, *, header: bool) -> Iterator[str]:
         yield f"|{'|'.join('---:' if dtype.is_numeric() else '---' for dtype in frame.dtypes)}|\n"
     for row in frame.iter_rows():
         yield f"| {' | '.join(map(cell, declared, row))} |\n"
-
-
-def markdown_views(outputs: Sequence[Output]) -> Iterator[str]:
-    for output in outputs:
-        yield f"## {output.view.name}\n\n"
-        yield from markdown(output, header=True)
-        yield "\n"
 
 
 def pieces(output: Output, format: str, *, header: bool = True) -> Iterator[str]:

@@ -205,7 +205,7 @@ def test_a_failure_midway_keeps_the_old_file(out):
 
     (out / "a.csv").write_text("old")
     with pytest.raises(InputError, match="cannot write: Input/output error"):
-        files.save_text(str(out / "a.csv"), pieces())
+        files.save_text(str(out / "a.csv"), pieces(), ())
     assert {path.name: path.read_text() for path in out.iterdir()} == {"a.csv": "old"}
 
 

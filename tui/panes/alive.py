@@ -61,8 +61,7 @@ class AlivePane(SourcePane[AliveModel]):
             return [title, []]
         highest = max(*drawn.live, *drawn.reserved)
         rows = height - 3
-        # One more column gives both curves the same scale.
-        live, reserved = (chart([*values, highest], rows) for values in (drawn.live, drawn.reserved))
+        live, reserved = (chart(values, rows, highest) for values in (drawn.live, drawn.reserved))
         lines = [left_right(title, legend if any(drawn.reserved) else [], width)]
         for row in range(rows):
             label = format_bytes(highest) if row == 0 else "0" if row == rows - 1 else ""
@@ -70,7 +69,7 @@ class AlivePane(SourcePane[AliveModel]):
                 (own, KEY if column == drawn.present else ACCENT)
                 if own != " "
                 else (" " if held == " " else "░", FRAME)
-                for column, (own, held) in enumerate(zip(live[row][:-1], reserved[row], strict=False))
+                for column, (own, held) in enumerate(zip(live[row], reserved[row], strict=True))
             )
             lines.append(line((f"{label:>{_AXIS}} ", DIM), *cells))
         return [*lines, _marks(drawn), _axis(drawn, width)]

@@ -8,7 +8,7 @@ from textual.binding import BindingType
 from proftui.analysis.core import Profile
 from proftui.analysis.query import Query, Request, equals
 from proftui.analysis.views.details import Histogram, Pairs, of_operators
-from proftui.formatting import format_duration, safe
+from proftui.formatting import brief_shapes, brief_types, format_duration, safe
 from proftui.formatting import width as cells
 from proftui.tui.state import DetailsModel
 from proftui.tui.styles import ACCENT, BOLD, DIM, KEY
@@ -25,7 +25,8 @@ def describe_span(profile: Profile, span: int, with_kernels: bool = True) -> Det
     event = profile.spans.row(span, named=True)
     op = profile.ops.row(event["op"], named=True)
     details = of_operators(profile, Request(Query.of(equals("id", span))))
-    texts = [(label, op[column]) for label, column in (("Shapes", "shapes"), ("Types", "dtypes")) if op[column]]
+    inputs = (("Shapes", brief_shapes(op["shapes"])), ("Types", brief_types(op["dtypes"])))
+    texts = [(label, text) for label, text in inputs if text]
     figures = event_times(event["start_ns"], event["dur_ns"])
     return DetailsModel(op["name"], texts, figures, details if with_kernels else replace(details, related=None))
 

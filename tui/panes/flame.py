@@ -10,9 +10,9 @@ from proftui.formatting import format_duration, format_percent, safe, shorten
 from proftui.parsers.names import strip_prefixes
 from proftui.tui.panes.tree import OWN_MARK, TreeModel, TreePane, TreeState
 from proftui.tui.state import Model
-from proftui.tui.styles import CURSOR, DIM, SELECTED, color_for
+from proftui.tui.styles import CURSOR, DIM, SELECTED, WORK
 from proftui.tui.widgets.bindings import bind, pair
-from proftui.tui.widgets.drawing import Line, line
+from proftui.tui.widgets.drawing import Line, legend, line
 from proftui.tui.widgets.names import block_label
 
 Block = tuple[int | None, float, float]
@@ -50,6 +50,8 @@ class FlamePane(TreePane):
         level: list[Block] = [(root, 1.0, width - 2.0)]
         level = level if root is not None else _below(tree, level)
         lines: list[Line] = []
+        kinds = set()
+        height -= 1  # for the legend
         depth = len(path) - 1 - (path.index(root) if root is not None else 0)
         while level and len(lines) < max(height, depth + height // 3):
             row_line, x = line(), 0
@@ -57,7 +59,8 @@ class FlamePane(TreePane):
                 left, right = max(round(start), x), round(start + size)
                 if row is not None and (right > left or row == selected):
                     name = names[row]
-                    style = SELECTED if row == selected else color_for(name) + CURSOR
+                    kinds.add(kind := model.kinds[row])
+                    style = SELECTED if row == selected else WORK[kind] + CURSOR
                     edge = OWN_MARK if model.table.rows[OWN_SOURCE][row] else "▏"
                     text = (">" if row == selected else edge) + block_label(name, right - left - 1)
                     row_line += line(" " * (left - x), (text, style))
@@ -66,8 +69,8 @@ class FlamePane(TreePane):
             levels.append(level)
             level = [block for block in _below(tree, level) if block[2] >= 0.5 or block[0] in path]
         top = max(0, depth + height // 3 - height)
-        self._levels = levels[top:]
-        return lines[top:]
+        self._levels = levels[top : top + height]
+        return [*lines[top : top + height], line(" ", legend(kinds))]
 
     def click_at(self, x: int, y: int, twice: bool) -> None:
         for row, start, size in self._levels[y] if y < len(self._levels) else ():

@@ -99,7 +99,7 @@ class SourcePane(TablePane[M]):
         return lines
 
     def unhinted(self) -> set[str]:
-        return super().unhinted() | (set() if self.lines_below else {"edit"})
+        return super().unhinted() | (set() if any(map(self._text_of, self._files)) else {"edit"})
 
     def action_edit(self) -> None:
         place = self.model.place

@@ -1,40 +1,60 @@
-"""The first screen: where the time went, and the findings."""
+"""The first screen: the verdict, the best things to change, and then where the time went."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Any, ClassVar
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from textual.binding import BindingType
 
 from proftui.analysis.tables import Display, Drill, Row
 from proftui.analysis.views.alive import ALIVE
 from proftui.analysis.views.lines import LINE
-from proftui.analysis.views.overview import IDLE, OTHER, UNEXPLAINED, Breakdown, Overview
-from proftui.analysis.views.summary import CONTEXT
-from proftui.formatting import format_duration, format_percent, safe
-from proftui.formatting import width as cells
+from proftui.analysis.views.summary import CONTEXT, count_leading
+from proftui.formatting import format_duration, format_percent, pluralize, safe
+from proftui.tui.panes import overview_drawing as draw
 from proftui.tui.panes.pane import Pane
 from proftui.tui.panes.table import TablePane
 from proftui.tui.panes.table_model import TableModel
 from proftui.tui.state import Model
-from proftui.tui.styles import ACCENT, BAD, BOLD, CURSOR, DIM, GOOD, PLAIN, color_for, nth_color
+from proftui.tui.styles import ACCENT, BOLD, CURSOR, DIM, PLAIN
 from proftui.tui.widgets.bindings import bind
-from proftui.tui.widgets.drawing import Line, bar, chart, clip, fit, left_right, length, line, wrap
-from proftui.tui.widgets.names import fit_names
+from proftui.tui.widgets.drawing import Line, fit, line, titled_rule, wrap
 
-_LABEL = 11
-_FILLS = "█▓▒"
 _READABLE = 130
+_FEWEST_RANKED = 5
+_MOST_RANKED = 12
 _ROOMY = 34
-_FEWEST_RANKED, _MOST_RANKED = 3, 12
-_HEADINGS = 4  # two titles, and a blank line above each
-_FIGURES, _GAP = 17, 3
-_LONGEST_NAME, _SHORTEST_BAR, _AMPLE = 60, 8, 70
+_INDENT = 4
+
+
+class Layout(NamedTuple):
+    """How much a finding says."""
+
+    is_spaced: bool = False
+    with_evidence: int = 0
+    """How many of the findings give their evidence. The details have it for all."""
+    advice_lines: int | None = None
+
+
+_LAYOUTS = (
+    Layout(is_spaced=True, with_evidence=1000),
+    Layout(is_spaced=True, with_evidence=1),
+    Layout(is_spaced=True),
+    Layout(with_evidence=1),
+    Layout(),
+    Layout(advice_lines=2),
+    Layout(advice_lines=1),
+)
+"""The first one in which the leading findings fit on the screen is used."""
+
+PageLine = tuple[int | None, Line]
+"""A line, and the number of the finding that it belongs to."""
 
 
 class SummaryModel(TableModel):
     def complete(self, previous: Any) -> None:
         self.overview = self.source.overview(self.state.request)
+        self.rows = self.table.frame().to_dicts()
+        self.leading = count_leading(self.rows)
 
 
 class SummaryPreview(Model):
@@ -44,7 +64,9 @@ class SummaryPreview(Model):
 
 
 class PreviewPane(Pane[SummaryPreview]):
-    DISPLAY, MODEL, HAS_DETAILS, HAS_MINI_TIMELINE = Display.SUMMARY, SummaryPreview, False, False
+    DISPLAY = Display.SUMMARY
+    MODEL = SummaryPreview
+    HAS_DETAILS = HAS_MINI_TIMELINE = False
 
     def accepts(self, model: Model) -> bool:
         return isinstance(model, SummaryPreview)
@@ -54,16 +76,22 @@ class PreviewPane(Pane[SummaryPreview]):
 
 
 class SummaryPane(TablePane[SummaryModel]):
-    DISPLAY, MODEL, HAS_DETAILS = Display.SUMMARY, SummaryModel, False
+    """One page, which scrolls to the selected finding."""
+
     HELP_TITLE = "In the summary"
+    DISPLAY = Display.SUMMARY
+    MODEL = SummaryModel
+    HAS_DETAILS = HAS_MINI_TIMELINE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         *bind({"x": "evidence"}, "x", "the rows behind a finding, where Enter opens its source line", "rows", rank=1)
     ]
+    _shown: Sequence[PageLine] = ()
 
     def action_drill(self) -> None:
         row = self.model.selected
         if row and row["source"] and row["view"] != ALIVE.name and LINE.name in self.model.state.available_views:
-            self.follow(Drill(LINE.name, None, row["source"], measure="total", focus=row["source"]))
+            label = row["source"].partition(" in ")[0].rpartition("/")[2]
+            self.follow(Drill(LINE.name, None, label, measure="total", focus=row["source"]))
         else:
             super().action_drill()
 
@@ -74,150 +102,73 @@ class SummaryPane(TablePane[SummaryModel]):
         return action not in ("sort_by", "scroll_columns")
 
     def unhinted(self) -> set[str]:
-        has_what_if = self.model.profile and self.model.state.dataset.run_count
-        unhinted = {"sort_by", "toggle_details", "take_as_runs"}
-        if not has_what_if:
+        unhinted = {"sort_by", "take_as_runs"}
+        if not (self.model.profile and self.model.state.dataset.run_count):
             unhinted.add("what_if")
         if not (self.model.selected or {}).get("source"):
             unhinted.add("evidence")
         return unhinted
 
+    def status(self) -> tuple[str, str]:
+        findings = sum(row["kind"] != CONTEXT for row in self.model.rows)
+        has_more = self.model.cursor < self.model.length - 1
+        return pluralize(findings, "finding") if findings else "", "↓ more " if has_more else ""
+
     def paint(self, width: int, height: int) -> list[Line]:
-        cursor = self.model.cursor
-        rows = self.model.table.frame().to_dicts()
-        is_roomy = height >= _ROOMY
-        spacer: list[Line] = [[]] if is_roomy else []
-        text_room = min(width, _READABLE) - 2
-        headlines = [_headline(row, number == cursor, text_room) for number, row in enumerate(rows)]
-        reasons = [_reasons(row, text_room) + spacer for row in rows]
-        head = spacer + _head(self.model.overview, width - 2, is_roomy)
+        page = self._page_for(min(width - 2, _READABLE), height)
+        own = [y for y, (number, _) in enumerate(page) if number == self.model.cursor] or [0]
+        is_last = self.model.cursor == self.model.length - 1
+        bottom = len(page) if is_last and self.model.cursor >= self.model.leading else own[-1] + 1
+        top = max(min(bottom - height, own[0]), 0)
+        self._shown = page[top : top + height]
+        if len(self._shown) == height > 1 and not self._shown[-2][1] and self._shown[-1][0] is None:
+            self._shown = self._shown[:-1]  # a title with nothing below it
+        return [line(" ", text) for _, text in self._shown]
 
-        # The rankings take what the findings leave, but never so little that they say nothing.
-        spare = height - len(head) - sum(map(len, headlines)) - _HEADINGS
-        is_tight = spare - sum(map(len, reasons)) < _FEWEST_RANKED
-        longest = max(map(len, reasons), default=0)
-        spare -= longest if is_tight else sum(map(len, reasons))
-        tops = [top for top in self.model.overview.rankings if top.parts]
-        if tops and height - len(head) >= _FEWEST_RANKED + 8:
-            if head:
-                head.append([])
-            head += _rankings(tops, width - 2, min(max(spare, _FEWEST_RANKED), _MOST_RANKED))
-        head = [*head, []] if height > 10 else []
+    def _page_for(self, room: int, height: int) -> list[PageLine]:
+        model = self.model
+        for layout in _LAYOUTS:
+            page = list(self._first_screen(room, layout))
+            if len(page) <= height:
+                break
+        others = list(self._findings("Also", range(model.leading, model.length), room, _LAYOUTS[0]))
+        runs = _section("Over the runs", draw.runs(model.overview, room, 3 if height >= _ROOMY else 1), room)
+        # The rankings take what the rest leaves, but never so little that they say nothing.
+        spare = height - len(page) - len(runs) - len(others) - 3
+        rankings = draw.rankings(model.overview.rankings, room, min(max(spare, _FEWEST_RANKED), _MOST_RANKED))
+        middle = [[], *rankings, *runs] if rankings else runs
+        return [*page, *((None, text) for text in middle), *([(None, line())] if others else []), *others]
 
-        if is_tight:
-            # Every headline still shows, and only the selected finding gives its reasons. They always take
-            # the same room, so that a cursor move does not repaint the findings below.
-            reasons = [(own + [[]] * longest)[:longest] if n == cursor else [] for n, own in enumerate(reasons)]
-        findings = [headline + own for headline, own in zip(headlines, reasons, strict=True)]
-        return [line(" ", text) for text in head + self._findings(findings, rows, cursor, len(head), text_room)]
+    def _first_screen(self, room: int, layout: Layout) -> Iterator[PageLine]:
+        model = self.model
+        for part in (draw.verdict(model.overview, room), draw.split(model.overview.split, room)):
+            yield from ((None, text) for text in part)
+            if part and layout.is_spaced:
+                yield None, []
+        title = "What changed" if model.state.dataset.has_baseline else "What to change"
+        yield from self._findings(title, range(model.leading), room, layout)
 
-    def _findings(
-        self, findings: list[list[Line]], rows: Sequence[Row], cursor: int, top: int, width: int
-    ) -> list[Line]:
-        """Draw the findings under their title in line `top`, scrolled to the cursor."""
-        room = max(self.size.height - top - 1, 0)
-        first = 0
-        while first < cursor and sum(map(len, findings[first : cursor + 1])) > room:
-            first += 1
-        body = [(number, text) for number in range(first, len(rows)) for text in findings[number]][:room]
-        self._finding_at = {y: number for y, (number, _) in enumerate(body, top + 1)}
-        has_more = len(set(self._finding_at.values())) < len(rows)
-        title = line(("Findings", BOLD), (f"  {len(rows)} in all; ↑ ↓ for more" if has_more else "", DIM))
-        heading = "costs" if self.model.state.dataset.has_baseline else "could save"
-        stakes = line((heading if any(row["stake_us"] for row in rows) else "", DIM))
-        return [left_right(title, stakes, width), *(text for _, text in body)]
+    def _findings(self, title: str, numbers: range, room: int, layout: Layout) -> Iterator[PageLine]:
+        rows = self.model.rows
+        if not numbers:
+            return
+        stakes = "costs" if self.model.state.dataset.has_baseline else "could save"
+        has_stakes = any(rows[number]["stake_us"] for number in numbers)
+        yield None, titled_rule(title, room, stakes if has_stakes else "")
+        for number in numbers:
+            if layout.is_spaced and number != numbers[0]:
+                yield None, []
+            lines = _headline(rows[number], number == self.model.cursor, room)
+            lines += _reasons(rows[number], room, layout, has_evidence=number < layout.with_evidence)
+            yield from ((number, text) for text in lines)
 
     def click_at(self, x: int, y: int, twice: bool) -> None:
-        if y in self._finding_at:
-            self.click_row(self._finding_at[y], twice)
+        if y < len(self._shown) and (number := self._shown[y][0]) is not None:
+            self.click_row(number, twice)
 
 
-def _head(overview: Overview, room: int, is_roomy: bool) -> list[Line]:
-    """Draw the bar, the runs, and the further lines about them."""
-    lines = _split(overview.split, room) + _runs(overview, room, 3 if is_roomy else 1)
-    for title, text in overview.remarks:
-        for number, part in enumerate(wrap(text, room - _LABEL)):
-            lines.append(line((fit("" if number else title, _LABEL), BOLD), part))
-    return lines
-
-
-def _split(split: Breakdown | None, room: int) -> list[Line]:
-    if not split:
-        return []
-    size, drawn, reached = max(room - _LABEL, 1), 0, 0.0
-    strip, legends = line((fit(split.title, _LABEL), BOLD)), [line(" " * _LABEL)]
-    for index, part in enumerate(split.parts):
-        is_rest = part.name in (IDLE, OTHER, UNEXPLAINED)
-        fill = "░" if is_rest else _FILLS[index % len(_FILLS)]
-        style = DIM if is_rest else color_for(part.name) if split.is_of_work else nth_color(index)
-        reached += part.percent
-        count = round(reached / 100 * size) - drawn
-        strip, drawn = strip + line((fill * count, style)), drawn + count
-        share = format_percent(part.percent, 100)
-        entry = line((fill, style), f" {fit(part.name, 32).rstrip()} ", (share, BOLD), "   ")
-        if length(legends[-1]) + length(entry) - 3 > room:
-            legends.append(line(" " * _LABEL))
-        legends[-1] += entry
-    return [strip, *legends]
-
-
-def _runs(overview: Overview, room: int, rows: int) -> list[Line]:
-    times = overview.run_times_ns
-    if not times:
-        return []
-    most = max(room - _LABEL - cells(overview.runs) - 2, 8)
-    step = -(-len(times) // most)
-    peaks = [max(times[start : start + step]) for start in range(0, len(times), step)]
-    stretch = min(most // len(peaks), 4 if rows > 1 else 2)
-    heights = []
-    for peak in peaks:
-        heights += [peak] * (stretch - 1) + [0] if stretch > 1 else [peak]
-    *upper, base = chart(heights, rows) if len(times) > 1 else [""]
-    lines = [line(" " * _LABEL, (text, ACCENT)) for text in upper]
-    lines.append(line((fit("Runs", _LABEL), BOLD), (f"{base} " if base else "", ACCENT), overview.runs))
-    return [line(), *lines] if rows > 1 else lines
-
-
-def _rankings(tops: Sequence[Breakdown], room: int, rows: int) -> list[Line]:
-    """Draw the rankings side by side. On a narrow screen the later ones, whose names are short, give way."""
-    room -= _GAP * (len(tops) - 1)
-    rooms = [room // len(tops)] * len(tops)
-    if rooms[0] < _AMPLE:
-        for index, top in enumerate(tops[1:], 1):
-            longest = max((cells(safe(part.name)) for part in top.parts[:rows]), default=0)
-            rooms[index] = min(rooms[index], max(longest + _FIGURES, len(top.title)))
-        rooms[0] = room - sum(rooms[1:])
-    columns = [_ranking(top, own, rows) for top, own in zip(tops, rooms, strict=True)]
-    return [
-        line(*(clip(text, own + _GAP) for text, own in zip(texts, rooms, strict=True)))
-        for texts in zip_longest(*columns, fillvalue=line())
-    ]
-
-
-def _ranking(top: Breakdown, room: int, rows: int) -> list[Line]:
-    parts = top.parts[:rows]
-    longest = max((abs(part.size) for part in parts), default=0) or 1
-    name_room = max(min(max([12, *(cells(safe(part.name)) for part in parts)]), _LONGEST_NAME, room - _FIGURES), 4)
-    bar_room = min(room - name_room - _FIGURES - 1, room // 3)
-    bar_room = bar_room if bar_room >= _SHORTEST_BAR else 0
-    lines = [line((fit(top.title, room), BOLD))]
-    for part, name in zip(parts, fit_names([part.name for part in parts], name_room), strict=True):
-        sign, style = ("+", BAD if part.size > 0 else GOOD) if top.is_change else ("", ACCENT)
-        lines.append(
-            line(
-                name,
-                (f"{top.written(part):>10}", style if top.is_change else PLAIN),
-                (fit(_share(part.percent, sign), 7, right=True), DIM),
-                (" " + bar(abs(part.size) / longest, bar_room), style),
-            )
-        )
-    return lines
-
-
-def _share(percent: float, sign: str) -> str:
-    """In at most six cells, for any change that has a meaning."""
-    forms = f"{percent:{sign}.1f}%", f"{percent:{sign}.0f}%", f"{percent / 100:{sign}.0f}x"
-    return next((form for form in forms if len(form) <= 6), forms[-1])
+def _section(title: str, lines: list[Line], room: int) -> list[Line]:
+    return [[], titled_rule(title, room), *lines] if lines else []
 
 
 def _headline(row: Row, is_selected: bool, room: int) -> list[Line]:
@@ -234,7 +185,25 @@ def _headline(row: Row, is_selected: bool, room: int) -> list[Line]:
     return [line((text, CURSOR + style if is_selected else style)), *(line(("  " + more, style)) for more in rest)]
 
 
-def _reasons(row: Row, room: int) -> list[Line]:
-    """Draw what stands below a finding's sentence: the evidence, where it is in the code, and the change to make."""
-    paragraphs = ((row["evidence"], DIM), (row["source"], ACCENT), (row["advice"], PLAIN))
-    return [line(("    " + part, style)) for text, style in paragraphs if text for part in wrap(text, room - 4)]
+def _reasons(row: Row, room: int, layout: Layout, has_evidence: bool) -> list[Line]:
+    """Draw what stands below a finding's sentence: the change to make, where it goes, and the evidence."""
+    room -= _INDENT
+    advice = wrap(row["advice"], room) if row["advice"] else []
+    if layout.advice_lines and len(advice) > layout.advice_lines:
+        advice = advice[: layout.advice_lines]
+        advice[-1] = advice[-1][: room - 2] + " …"
+    lines = [line(text) for text in advice]
+    if row["source"]:
+        lines.append(line((_end_of(row["source"], room), ACCENT)))
+    # A finding with no advice has only its evidence to give.
+    if row["evidence"] and (has_evidence or not advice):
+        lines += [line((text, DIM)) for text in wrap(row["evidence"], room)]
+    return [line(" " * _INDENT, text) for text in lines]
+
+
+def _end_of(source: str, room: int) -> str:
+    """Fit a source line by dropping its outer folders."""
+    source = safe(source)
+    while len(source) > room and "/" in source.removeprefix("…/"):
+        source = "…/" + source.removeprefix("…/").partition("/")[2]
+    return fit(source, room).rstrip()

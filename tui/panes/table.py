@@ -16,16 +16,18 @@ from proftui.analysis.tables import Display, Drill, Look, Row, Rows
 from proftui.analysis.views.operators import NODE, TYPE
 from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.what_if import next_factor, takes_what_if, what_if_of
+from proftui.export.shown_columns import ShownColumn, cell_text, in_reading_order, sorted_by
 from proftui.parsers.model import Kind
 from proftui.tui.navigator import Navigator
-from proftui.tui.panes.column_layout import GAP, ShownColumn, cell_text, in_reading_order, lay_out, sorted_by
+from proftui.tui.panes.column_layout import GAP, lay_out
 from proftui.tui.panes.pane import Pane
 from proftui.tui.panes.table_model import MARGIN, TableModel
 from proftui.tui.state import Model, ViewState
-from proftui.tui.styles import ACCENT, BAD, BOLD, CURSOR, DIM, GOOD, KEY, PLAIN, color_for
+from proftui.tui.styles import ACCENT, BAD, BOLD, CURSOR, DIM, GOOD, KEY, PLAIN, WORK
 from proftui.tui.widgets.bindings import bind, pair
 from proftui.tui.widgets.drawing import Line, bar, fit, line, wrap
 from proftui.tui.widgets.names import fit_name, fit_names
+from proftui.work_kinds import kind_of_group
 
 M = TypeVar("M", bound=TableModel)
 _STATUS_STYLES = {
@@ -63,9 +65,8 @@ class TablePane(Pane[M]):
         return min(self.model.length + 3, available // 2) if self.model.context else None
 
     def status(self) -> tuple[str, str]:
-        # The position's width is constant, or every move of the cursor would repaint the whole line.
-        cursor, length = f"{self.model.cursor + 1:,}", f"{self.model.length:,}"
-        return self.figures(), f"row {cursor}/{length} ".rjust(2 * len(length) + 8) if self.model.length else ""
+        position = f"row {self.model.cursor + 1:,}/{self.model.length:,}"
+        return self.figures(), position if self.model.length else ""
 
     def figures(self) -> str:
         return self.model.total_line
@@ -156,7 +157,7 @@ class TablePane(Pane[M]):
         if look is Look.CHANGE:
             return _STATUS_STYLES[row["status"]]
         if look in (Look.GROUP, Look.ALERT):
-            return color_for(value) if look is Look.GROUP else BAD
+            return WORK[kind_of_group(value)] if look is Look.GROUP else BAD
         return DIM if (look is Look.QUIET and not is_first) or (column.is_number and value == 0) else PLAIN
 
     # The mouse

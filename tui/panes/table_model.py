@@ -10,7 +10,7 @@ from proftui.analysis.query import Request
 from proftui.analysis.query.keys import Level, keys_of
 from proftui.analysis.tables import IS_KERNEL, Row, Rows, Table
 from proftui.analysis.views.details import Details, of_kernels, of_operators
-from proftui.tui.panes.column_layout import candidates, spelled_out
+from proftui.export.shown_columns import candidates, spelled_out
 from proftui.tui.panes.details import describe_span
 from proftui.tui.state import DetailsModel, Model, ViewState
 
@@ -86,7 +86,8 @@ class TableModel(Model):
         for column in map(self.view.column, self.table.columns):
             if column.name != first and (value := selected[column.name]) not in (None, title):
                 pairs = described.texts if isinstance(value, str) else described.figures
-                pairs.append((column.title, spelled_out(column, value)))
+                if text := spelled_out(column, value):
+                    pairs.append((column.title, text))
         return described
 
 

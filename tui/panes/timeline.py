@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import ClassVar
 
 from textual import events
@@ -15,17 +16,18 @@ from proftui.analysis.query.keys import SCOPE_KEYS
 from proftui.analysis.tables import Display, View
 from proftui.analysis.views.details import of_kernels
 from proftui.analysis.views.operators import TYPE
+from proftui.analysis.views.registry import TIMELINE_NAME
 from proftui.errors import InputError
 from proftui.formatting import format_duration, safe, shorten
 from proftui.tui.panes.details import describe_span, event_times
 from proftui.tui.panes.pane import Pane
-from proftui.tui.panes.timeline_widget import TimelineWidget
+from proftui.tui.panes.timeline_widget import TALL_LANE, TimelineWidget
 from proftui.tui.panes.viewport import Viewport
 from proftui.tui.state import DetailsModel, Model, ViewState
 from proftui.tui.styles import DIM
 from proftui.tui.widgets.bindings import bind, pair
 
-TIMELINE = View("timeline", "events over time, by thread and stream", display=Display.TIMELINE)
+TIMELINE = View(TIMELINE_NAME, "events over time", display=Display.TIMELINE)
 _SHORTEST_DETAILS = 7
 
 
@@ -48,6 +50,11 @@ class TimelineModel(Model):
         else:
             self.viewport = Viewport.around(profile, state.request, of_work)
 
+    @cached_property
+    def most_lines(self) -> int:
+        """The height that all its lanes need at any zoom, with the ruler and the legend."""
+        return sum(TALL_LANE if track.source == "work" else 1 for track in self.viewport.timeline.tracks) + 2
+
     def _source(self, state: ViewState) -> Dataset:
         return state.dataset if self.ranks else super()._source(state)
 
@@ -65,9 +72,9 @@ class TimelineModel(Model):
             whole = ", ".join(f"{name} {format_duration(time)}" for name, time in times.items())
             return DetailsModel(f"rank {selected.row}: {selected.name}", [("In all", whole)], figures)
         if source == "work":
-            name = profile.kernels["name"][profile.work["kernel"][selected.row]]
+            name, group = profile.kernels.select("name", "group").row(profile.work["kernel"][selected.row])
             details = of_kernels(profile, Request(), selected.row)
-            return DetailsModel(name, [("Group", selected.color_key or "")], figures, details)
+            return DetailsModel(name, [("Group", group)], figures, details)
         return describe_span(profile, selected.row) if source == "span" else DetailsModel(selected.name, [], figures)
 
 
@@ -91,7 +98,7 @@ class TimelinePane(Pane[TimelineModel], TimelineWidget):
         self.model, self.viewport = model, model.viewport
 
     def height_needed(self, available: int) -> int | None:
-        rows = len(self.model.viewport.timeline.tracks) + 1
+        rows = self.model.most_lines
         return rows if available - rows >= _SHORTEST_DETAILS else None
 
     def status(self) -> tuple[str, str]:
@@ -103,8 +110,8 @@ class TimelinePane(Pane[TimelineModel], TimelineWidget):
 
     def unhinted(self) -> set[str]:
         if not (profile := self.model.profile):
-            return {"export", "timeline", "toggle_path", "scope_to_window", "next_match"}
-        return {"export", "timeline", *([] if profile.has_work else ["follow_link"])}
+            return {"export", "toggle_path", "scope_to_window", "next_match"}
+        return {"export", *([] if profile.has_work else ["follow_link"])}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("toggle_path", "scope_to_window") or not self.model.ranks

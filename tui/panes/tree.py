@@ -1,31 +1,56 @@
 """The call tree, as a table whose rows fold."""
 
 from bisect import bisect_left
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import polars as pl
 from rich.style import Style
 from textual.binding import BindingType
 
-from proftui.analysis.query import Clause, equals
-from proftui.analysis.query.keys import LIBRARY
+from proftui.analysis.core.kinds import kinds_by_name
+from proftui.analysis.query import Clause, Query, equals
+from proftui.analysis.query.keys import LIBRARY, SCOPE_KEYS
 from proftui.analysis.tables import Display, Row
 from proftui.analysis.views.tree import OWN_SOURCE, PARENT
+from proftui.export.shown_columns import ShownColumn
 from proftui.parsers.model import Kind
 from proftui.parsers.names import strip_prefixes
-from proftui.tui.panes.column_layout import ShownColumn
 from proftui.tui.panes.table import TablePane
 from proftui.tui.panes.table_model import TableModel
-from proftui.tui.styles import ACCENT, BOLD, DIM, GOOD, PLAIN
+from proftui.tui.styles import ACCENT, BOLD, DIM, PLAIN
 from proftui.tui.widgets.bindings import bind, pair
 from proftui.tui.widgets.names import fit_name
+from proftui.work_kinds import WorkKind
 
 _INDENT = 2
+_FINE = 10**9  # turns a share into a whole number
 _OPEN_AT_FIRST = 20  # percent
 _NO_FRAMES = ~equals("kind", Kind.PYTHON)
 _NO_LIBRARIES = ~equals("code", LIBRARY)
 OWN_MARK = "●"
-_KIND_STYLES = {"python": DIM, "kernel": GOOD, "module": BOLD, "annotation": BOLD}
+_KIND_STYLES = {"python": DIM, "module": BOLD, "annotation": BOLD}
+
+
+def queries_beside_tree(query: Query) -> list[Query]:
+    """List what the tree's query may mean in another view, the nearest first.
+
+    Its keys hide frames, which is of no use elsewhere. Its names may be those of frames, which are no rows elsewhere,
+    and then stand for what lies in them.
+    """
+    query = query.keeping(lambda clause: clause not in (_NO_FRAMES, _NO_LIBRARIES))
+    inside = Query(tuple(tuple(map(_as_enclosure, part)) for part in query.parts))
+    return list(dict.fromkeys((query, inside, query.only(*SCOPE_KEYS))))
+
+
+def _as_enclosure(clause: Clause) -> Clause:
+    if clause.key not in ("", "n", "t"):
+        return clause
+    written = clause.text.removeprefix(clause.key).lstrip()
+    has_operator = written.startswith(("=", "~", "!=", "!~"))
+    return replace(clause, key="in", text=f"in{written}" if has_operator else f"in={written}")
 
 
 class TreeState:
@@ -106,6 +131,20 @@ class TreeModel(TableModel):
         self.shows_flame: bool = previous is not None and previous.shows_flame
         self.flame_root: int | None = None
         """The branch that fills the flame graph's width, if not the whole tree."""
+        self._kinds = kinds_by_name(self.profile) if self.profile else {}
+
+    @cached_property
+    def kinds(self) -> list[WorkKind]:
+        """Give each branch the kind of work that takes most of its time, its callees' included."""
+        tree = self.tree
+        times: list[Counter[WorkKind]] = [Counter() for _ in tree.parents]
+        names = self.table.rows["_full_name"].to_list()
+        for row in reversed(range(len(names))):
+            own = max(round(_FINE * tree.shares[row]) - times[row].total(), 0)
+            times[row][self._kinds.get(names[row], WorkKind.HOST)] += own
+            if (parent := tree.parents[row]) is not None:
+                times[parent].update(times[row])
+        return [each.most_common(1)[0][0] for each in times]
 
     @property
     def length(self) -> int:

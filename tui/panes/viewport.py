@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from proftui.analysis.core import Profile
+from proftui.analysis.findings.review import reviewed_runs
 from proftui.analysis.metrics.timeline import timeline_of
 from proftui.analysis.metrics.tracks import Slice, Tracks
-from proftui.analysis.query import Request, Selection
-from proftui.parsers.model.polars_utils import END
+from proftui.analysis.query import Query, Request, Selection, equals
 
 _NARROWEST_NS = 200
-_CONTEXT = 40  # how much of its surroundings an event is first shown with
+_CONTEXT = 40  # how much of its surroundings an event is first shown with, if it is in no run
 
 
 @dataclass
@@ -25,30 +25,38 @@ class Viewport:
 
     @classmethod
     def around(cls, profile: Profile, request: Request, of_work: bool) -> "Viewport":
-        """Aim at the longest selected event, within its run; or at all of a scope."""
-        timeline, selection = timeline_of(profile), Selection(profile, request)
+        """Select the longest event that the query picks, and show the whole run that it is in."""
+        timeline = timeline_of(profile)
+        selection = Selection(profile, request)
         matches = timeline.matching(selection)
-        longest = timeline.longest(matches, "work" if of_work else "span")
-        viewport = cls(timeline, matches, (0, timeline.end_ns), longest)
-        if (event := viewport.event) is None or matches is None:
+        usual = Selection(profile, request.with_query(request.query & _usual_run(selection)))
+        candidates = timeline.matching(usual)
+        if candidates is not None and candidates.is_empty():
+            candidates = matches
+        event = timeline.longest(candidates, "work" if of_work else "span")
+        viewport = cls(timeline, matches, (0, timeline.end_ns), event)
+        if event is None:
             return viewport
-        if selection.scope is selection:
-            times = [span for clause in request.query.clauses("time") if not clause.excludes for span in clause.ranges]
-            viewport.set_window(*(times[-1] if times else timeline.extent(matches)), margin=0.1)
-            return viewport
-        start, end = 0, timeline.end_ns
-        runs = selection.runs.select("start_ns", END).filter(pl.lit(event.start_ns).is_between("start_ns", "end_ns"))
-        if len(runs):
-            start, end = runs["start_ns"][0], max(runs["end_ns"][0], event.end_ns)
-        reach = max(event.end_ns - event.start_ns, _NARROWEST_NS) * _CONTEXT // 2
-        viewport.set_window(max(start, event.start_ns - reach), min(end, event.end_ns + reach), margin=0.02)
+        run = timeline.run_of(event)
+        times = [span for clause in request.query.clauses("time") if not clause.excludes for span in clause.ranges]
+        if times and selection.scope is selection:
+            viewport.set_window(*times[-1], margin=0.1)
+        elif run is not None:
+            start, end = run
+            viewport.set_window(min(start, event.start_ns), max(end, event.end_ns), margin=0.01)
+        elif matches is not None:
+            reach = max(event.end_ns - event.start_ns, _NARROWEST_NS) * _CONTEXT // 2
+            viewport.set_window(event.start_ns - reach, event.end_ns + reach)
         return viewport
 
-    def tracks_in_sight(self) -> list[int]:
-        """List the tracks that have an event in the window, and the selected event's."""
-        cells = self.timeline.cells(range(len(self.timeline.tracks)), self.window, 1, None)
+    def tracks_in_sight(self) -> dict[int, float]:
+        """List, from the top, the selected event's track and those with an event in the window, each with how busy."""
+        tracks = self.timeline.tracks
+        numbers = sorted(range(len(tracks)), key=lambda number: tracks[number].place)
+        cells = self.timeline.cells(numbers, self.window, 1, None)
         own = self.event.track if self.event else None
-        return [track for track, (cell,) in enumerate(cells) if cell.id is not None or track == own]
+        in_sight = zip(numbers, cells, strict=True)
+        return {track: cell.filled for track, (cell,) in in_sight if cell.id is not None or track == own}
 
     def set_window(self, start: int, end: int, margin: float = 0) -> None:
         whole = max(self.timeline.end_ns, _NARROWEST_NS)
@@ -96,6 +104,15 @@ class Viewport:
                 self.select(self.timeline.slice_at(event.id + step))
 
     def change_track(self, step: int) -> None:
-        tracks = self.tracks_in_sight()
+        tracks = list(self.tracks_in_sight())
         if 0 <= (index := tracks.index(self.event.track) + step if self.event else 0) < len(tracks):
             self.event = self.timeline.nearest(tracks[index], self._pivot)
+
+
+def _usual_run(selection: Selection) -> Query:
+    """Narrow a selection to the runs that are no warm-up; and, if it picks no events, to the one of median length."""
+    usual = reviewed_runs(selection)
+    runs = selection.of(selection.query & usual).runs
+    if selection.scope is not selection or runs.is_empty():
+        return usual
+    return Query.of(equals("run", runs.sort("wall_ns")["run"][(len(runs) - 1) // 2]))

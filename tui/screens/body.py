@@ -38,6 +38,8 @@ class Body(Vertical):
         self._panes, self.mini_timeline = [pane(navigator) for pane in PANES], TimelineWidget("mini-timeline")
         self.details, self._below = DetailsPane("details"), DetailsPane("below")
         self._main, self._navigator = Vertical(*self._panes, self._below, id="main"), navigator
+        self._below.border_title = " Details "
+        self.mini_timeline.border_title = " In the timeline "
         self.details_maximized, self._wants_side_panes = False, True
         self._followed: tuple[object, ...] = ()
         self.details_worker = LatestOnlyWorker(self, self._not_followed)

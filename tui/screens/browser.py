@@ -11,7 +11,8 @@ from textual.binding import BindingType
 
 from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.query import WARM, Query, Request, equals
-from proftui.analysis.views.registry import VIEW_KEYS
+from proftui.analysis.tables import Display, View
+from proftui.analysis.views.registry import QUESTIONS, VIEW_KEYS
 from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.summary import SUMMARY
 from proftui.tui.key_queue import WaitingScreen
@@ -19,7 +20,9 @@ from proftui.tui.navigator import SLOW_SECONDS, Navigator
 from proftui.tui.panes.details import DetailsPane
 from proftui.tui.panes.registry import PANES, prepare
 from proftui.tui.panes.summary import SummaryPreview
+from proftui.tui.panes.table_model import TableModel
 from proftui.tui.panes.timeline import TIMELINE, TimelineModel
+from proftui.tui.panes.tree import queries_beside_tree
 from proftui.tui.prefetch import LONG_TRACE_EVENTS, prefetch
 from proftui.tui.screens.body import Body
 from proftui.tui.screens.dialogs import Question, TextDialog, ViewMenu
@@ -32,7 +35,9 @@ from proftui.tui.widgets import bars
 from proftui.tui.widgets.bindings import bind, declared, pair
 from proftui.tui.widgets.drawing import Line, line, wrap
 from proftui.tui.widgets.line_widget import LineWidget
+from proftui.tui.widgets.menu import Entry
 from proftui.tui.widgets.query_bar import QueryBar
+from proftui.tui.widgets.tabs import KEYS, has_timeline, tab_names, tabs
 from proftui.tui.worker import LatestOnlyWorker
 
 _SWITCHES = {key.replace("#", "number_sign"): f"switch_to({name!r})" for name, key in VIEW_KEYS.items()}
@@ -43,6 +48,15 @@ def first_model(dataset: Dataset, request: Request) -> Model:
     state = ViewState(dataset, dataset.views[dataset.main_table if request.sort else SUMMARY.name], request)
     is_long = dataset.profile and dataset.profile.event_count > LONG_TRACE_EVENTS
     return SummaryPreview(state) if is_long and state.view.name == SUMMARY.name else prepare(state)
+
+
+def _first_with_rows(state: ViewState) -> Model:
+    """Prepare the view that follows the tree, under the nearest form of the tree's query that selects something."""
+    for query in queries_beside_tree(state.query):
+        model = prepare(state if query == state.query else state.with_query(query))
+        if not isinstance(model, TableModel) or model.length:
+            break
+    return model
 
 
 def _why_absent(name: str, dataset: Dataset) -> str:
@@ -56,8 +70,8 @@ class Browser(WaitingScreen):
     _is_in_action = False
     BINDINGS: ClassVar[list[BindingType]] = [
         *bind(_SWITCHES, "0-9 # C", "switch view; the query carries over", waits=False),
-        *bind(pair("shift+tab", "tab", "next_tab"), "Tab", "next view (Shift+Tab: previous)", waits=False),
-        *bind({":": "choose_view"}, ":", "any view by name", "views", rank=6, waits=False),
+        *bind(pair("shift+tab", "tab", "next_tab"), "Tab", "next tab (Shift+Tab: previous)", waits=False),
+        *bind({":": "choose_view"}, ":", "every view, by the question that it answers", waits=False),
         *bind({"/": "edit_query"}, "/", "filter: Tab completes, ↑ recalls, Enter keeps", "filter", rank=2, waits=False),
         *bind(
             {"escape,backspace": "back", "q": "back(True)"},
@@ -65,7 +79,7 @@ class Browser(WaitingScreen):
             "back; at the top, q quits and Esc clears",
             waits=False,
         ),
-        *bind({"t": "timeline"}, "t", "show the row in the timeline", "timeline", rank=5),
+        *bind({"t": "timeline"}, "t", "show the row in the timeline"),
         *bind({"m": "next_measure"}, "m", "next measure: self, total, device time", waits=False),
         *bind(
             pair("[", "]", "step_run"), "[ ]", "previous, next run: all, 0, 1, ..., warm", "run", rank=5, waits=False
@@ -84,8 +98,8 @@ class Browser(WaitingScreen):
         self._session, self._sharing = session, Sharing(self, navigator, session)
         self._bars: list[LineWidget] = [
             bars.Bar(lambda width: bars.header(navigator.state, width)),
-            bars.Bar(lambda width: bars.tabs(navigator.state, width)),
-            bars.Bar(lambda width: bars.query_line(navigator.state, width)),
+            bars.Bar(lambda width: tabs(navigator.state)),
+            bars.Bar(lambda width: bars.top_edge(navigator.state, width)),
             bars.StatusBar(self._status),
             bars.Bar(self._hints),
         ]
@@ -162,24 +176,17 @@ class Browser(WaitingScreen):
         text, style = self.navigator.status
         if text:
             return [line((" " + part, style)) for part in wrap(text, width - 2)]
-        return [bars.status(self.navigator.history, *self.body.pane.status(), width)]
+        return [bars.bottom_edge(self.navigator.history, *self.body.pane.status(), width)]
 
     def _key_owners(self) -> list[type]:
         """List the classes whose keys apply now, the most specific first."""
         return [*type(self.body.details if self.body.details_maximized else self.body.pane).__mro__, Body, Browser]
-
-    @property
-    def _has_timeline(self) -> bool:
-        profile = self.navigator.model.profile
-        # A job has one across its ranks.
-        return profile.is_timed if profile else "rank" in self.navigator.model.state.dataset.views
 
     def _hints(self, width: int) -> Line:
         if self.navigator.is_typing:
             return self.query_bar.hints(width)
         model, unhinted = self.navigator.model, self.body.pane.unhinted()
         unhinted |= {"step_run"} if model.state.dataset.run_count < 2 else set()
-        unhinted |= set() if self._has_timeline else {"timeline"}
         keys = [key for owner in self._key_owners() for key in declared(owner)]
         keys = [key for key in keys if key.action.partition("(")[0] not in unhinted]
         is_top = len(self.navigator.history) == 1 and not self.body.details_maximized and not self._session.has_list
@@ -199,18 +206,42 @@ class Browser(WaitingScreen):
 
     def action_next_tab(self, step: int) -> None:
         state = self.navigator.state
-        views = bars.in_tab_order(state.available_views)
-        present = views.index(state.view.name) if state.view.name in views else 0
-        self.action_switch_to(views[(present + step) % len(views)])
+        names = [name for name in tab_names(state.dataset) if name in (*state.available_views, TIMELINE.name)]
+        # Any other view stands after the last tab.
+        present = names.index(state.view.name) if state.view.name in names else len(names) - (step > 0)
+        self.action_open_tab(names[(present + step) % len(names)])
+
+    def action_open_tab(self, name: str) -> None:
+        """Replace the present view, even by the timeline, which `t` would open a level deeper."""
+        if name == TIMELINE.name and not self.navigator.is_typing:
+            self._replace_view(TIMELINE)
+        else:
+            self.action_switch_to(name)
+
+    def _replace_view(self, view: View) -> None:
+        state = self.navigator.state
+        self.body.details_maximized = False
+        label = view.name if state.label == state.view.name else state.label
+        following = ViewState(state.dataset, view, Request(state.query, state.request.measure), label, state.typed)
+        if state.view.display is Display.TREE and state.query:
+            self.navigator.wait_for(partial(_first_with_rows, following), self.navigator.show)
+        else:
+            self.navigator.go(following)
 
     def action_choose_view(self) -> None:
         state = self.navigator.state
-        offered = [state.dataset.views[name] for name in bars.in_tab_order(state.available_views)]
-        if self._has_timeline:
-            offered.append(TIMELINE)
-        entries = {view.name: f"{VIEW_KEYS.get(view.name, ' ')}  {view.description}" for view in offered}
-        entries |= {name: "   not here; Enter says why" for name in state.dataset.views if name not in entries}
-        self.app.push_screen(ViewMenu(list(entries.items())), self.action_switch_to)
+        offered = {name: state.dataset.views[name] for name in state.available_views}
+        if has_timeline(self.navigator.model.source):
+            offered[TIMELINE.name] = TIMELINE
+        entries = [
+            Entry(name, f"{KEYS.get(name, ' ')}  {offered[name].description}", question)
+            for question, names in QUESTIONS.items()
+            for name in names
+            if name in offered
+        ]
+        absent = [name for name in state.dataset.views if name not in offered]
+        entries += [Entry(name, "   Enter says why", "Not in this trace") for name in absent]
+        self.app.push_screen(ViewMenu(entries), self.action_switch_to)
 
     def action_switch_to(self, name: str | None) -> None:
         state = self.navigator.state
@@ -223,9 +254,7 @@ class Browser(WaitingScreen):
             elif reason := state.dataset.unavailable_reason(name, state.query):
                 self.navigator.show_status(f"No {name} view: {reason}", BAD)
             elif name != state.view.name or not self.navigator.model.is_whole:
-                label = name if state.label in (state.view.name, TIMELINE.name) else state.label
-                request = Request(state.query, state.request.measure)
-                self.navigator.go(ViewState(state.dataset, state.dataset.views[name], request, label, state.typed))
+                self._replace_view(state.dataset.views[name])
 
     def action_timeline(self) -> None:
         row = self.navigator.model.selected

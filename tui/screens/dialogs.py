@@ -15,7 +15,7 @@ from textual.widgets import Static
 from proftui.formatting import safe, width
 from proftui.tui.styles import BAD, BOLD, KEY
 from proftui.tui.widgets.drawing import as_text, hints, line
-from proftui.tui.widgets.menu import Menu
+from proftui.tui.widgets.menu import Entry, Menu
 from proftui.tui.widgets.text_input import TextInput
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ class Question(Dialog[bool]):
 
 
 class ViewMenu(Dialog[str]):
-    def __init__(self, entries: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, entries: Sequence[Entry]) -> None:
         super().__init__()
         self._entries = entries
 
@@ -81,4 +81,4 @@ class ViewMenu(Dialog[str]):
         yield self.box("Views", Menu(self._entries, "close", TextInput()))
 
     def on_menu_chosen(self, event: Menu.Chosen) -> None:
-        self.dismiss(self._entries[event.index][0])
+        self.dismiss(self._entries[event.index].name)

@@ -13,9 +13,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 from textual.widgets import Label, RadioButton, RadioSet, Static
 
+from proftui.analysis.tables import Display
 from proftui.errors import Error, InputError, UsageError
 from proftui.export.files import destinations, refuse_to_replace
-from proftui.export.formats import FILE_FORMATS, format_of
+from proftui.export.formats import FILE_FORMATS, PAGE_FORMATS, format_of
 from proftui.formatting import pluralize, shared_start
 from proftui.parsers.io.compression import SUFFIX
 from proftui.tui.panes.table_model import TableModel
@@ -35,6 +36,10 @@ class Export:
     format: str = "csv"
     everything: bool = False
 
+    @property
+    def is_page(self) -> bool:
+        return self.everything and self.format in PAGE_FORMATS
+
 
 class _Choice(RadioSet, inherit_bindings=False):
     """Left and right choose at once, since Enter writes the file."""
@@ -43,11 +48,11 @@ class _Choice(RadioSet, inherit_bindings=False):
 
     def __init__(self, labels: Sequence[str], chosen: int, stepping: Callable[[], None] = lambda: None) -> None:
         self._stepping = stepping
-        self._buttons = [RadioButton(label, index == chosen, compact=True) for index, label in enumerate(labels)]
-        super().__init__(*self._buttons, compact=True)
+        self.buttons = [RadioButton(label, index == chosen, compact=True) for index, label in enumerate(labels)]
+        super().__init__(*self.buttons, compact=True)
 
     def press(self, index: int) -> None:
-        self._buttons[index % len(self._buttons)].value = True
+        self.buttons[index % len(self.buttons)].value = True
 
     def action_choose(self, step: int) -> None:
         self._stepping()
@@ -67,13 +72,14 @@ class ExportScreen(Dialog[Export]):
     ) -> None:
         """`failed` and `problem` are an export to try again, and what went wrong with it."""
         super().__init__()
-        dataset, self._export = model.state.dataset, failed or Export()
+        dataset = model.state.dataset
+        usual = Export(format="html", everything=True) if model.view.display is Display.SUMMARY else Export()
         self._view, self._views = model.view.name, model.state.available_views
         self._inputs, self._problem = inputs, problem
         title = Path(dataset.arguments[0]).name if dataset.has_baseline else dataset.title
         self._stem = re.sub(r"[^\w.]+", "-", _TRACE_SUFFIXES.sub("", title)).strip("-.")[:100] or "trace"
-        self._export = failed or replace(self._export, path=self._suggest(self._export))
-        scopes = f"this table ({pluralize(len(model.table), 'row')})", f"all {len(self._views)} views"
+        self._export = failed or replace(usual, path=self._suggest(usual))
+        scopes = f"this table ({pluralize(len(model.table), 'row')})", self._name_everything(self._export)
         self._path, self._note = TextInput(self._export.path), Static(classes="note")
         self._format, self._scope = (
             _Choice(list(FILE_FORMATS.values()), _FORMATS.index(self._export.format)),
@@ -81,7 +87,11 @@ class ExportScreen(Dialog[Export]):
         )
 
     def _suggest(self, export: Export) -> str:
-        return f"{self._stem}-{'views' if export.everything else self._view}.{export.format}"
+        what = "report" if export.is_page else "views" if export.everything else self._view
+        return f"{self._stem}-{what}.{export.format}"
+
+    def _name_everything(self, export: Export) -> str:
+        return "a report of one page" if export.format in PAGE_FORMATS else f"all {len(self._views)} views"
 
     def compose(self) -> ComposeResult:
         fields = (("Path", self._path), ("Format", self._format), ("Rows", self._scope))
@@ -101,6 +111,7 @@ class ExportScreen(Dialog[Export]):
         self._problem, self._export = self._problem if export == self._export else "", export
         if self._path.value != export.path:
             self._path.set_text(export.path)
+        self._scope.buttons[1].label = self._name_everything(export)
         many = "a file for each view, " if len(self._destinations()) > 1 else ""
         note = (self._problem, BAD) if self._problem else (f"{many}in {_folder_of(self._expanded)}", DIM)
         self._note.update(as_text(line(note)))

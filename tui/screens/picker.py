@@ -17,7 +17,7 @@ from proftui.formatting import format_bytes
 from proftui.parsers.discovery import TraceFile
 from proftui.tui.styles import BAD, KEY
 from proftui.tui.widgets.drawing import as_text, fit, line
-from proftui.tui.widgets.menu import Menu
+from proftui.tui.widgets.menu import Entry, Menu
 from proftui.tui.widgets.text_input import TextInput
 
 
@@ -43,7 +43,7 @@ class TracePicker(Screen[None]):
 
     def compose(self) -> ComposeResult:
         room = max(len(found.format) for found in self._choices)
-        entries = [(os.path.relpath(found.path, self._folder), _describe(found, room)) for found in self._choices]
+        entries = [Entry(os.path.relpath(found.path, self._folder), _describe(found, room)) for found in self._choices]
         self.show_problem("")
         yield from (self._heading, Menu(entries, "quit", _Filter()))
 

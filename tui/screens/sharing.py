@@ -2,10 +2,11 @@
 
 from textual.screen import Screen
 
+from proftui.analysis.query import Request
 from proftui.analysis.tables import Output
 from proftui.errors import Error, InputError
 from proftui.export import files, text
-from proftui.export.command import command_for
+from proftui.export.command import command_for, shell_line
 from proftui.formatting import pluralize
 from proftui.tui.navigator import Navigator
 from proftui.tui.panes.table_model import TableModel
@@ -45,15 +46,27 @@ class Sharing:
             self._navigator.show_status(f"Writing {export.path}…", DIM)
 
     def _write(self, model: TableModel, export: Export, inputs: list[str]) -> str:
+        try:
+            return (self._write_page if export.is_page else self._write_tables)(model, export, inputs)
+        except BrokenPipeError:
+            raise InputError(f"{export.path}: cannot write: nothing reads this pipe any more") from None
+
+    def _write_page(self, model: TableModel, export: Export, inputs: list[str]) -> str:
+        dataset = model.state.dataset
+        request = Request(model.state.query, model.state.request.measure)
+        command = f"{command_for(dataset, None, request, self._session.groups_file)} {shell_line(['-o', export.path])}"
+        pieces, _ = files.one_page(dataset, request, export.format, command)
+        files.save_text(export.path, pieces, inputs)
+        self._session.written.append(export.path)
+        return f"Wrote the report to {export.path}"
+
+    def _write_tables(self, model: TableModel, export: Export, inputs: list[str]) -> str:
         dataset, request, table = model.state.dataset, model.state.request, model.table
         outputs, warnings = (
             files.every_view(dataset, request) if export.everything else ([table.output()], table.warnings)
         )
         about = files.About(dataset.paths, str(request.query), self._command(model), [*dataset.warnings, *warnings])
-        try:
-            paths = files.save(export.path, export.format, outputs, inputs=inputs, about=about)
-        except BrokenPipeError:
-            raise InputError(f"{export.path}: cannot write: nothing reads this pipe any more") from None
+        paths = files.save(export.path, export.format, outputs, inputs=inputs, about=about)
         self._session.written += paths
         what = pluralize(len(outputs), "view") if export.everything else pluralize(len(table), "row")
         return f"Wrote {what} to {paths[0]}" + (" and its siblings" if len(paths) > 1 else "")

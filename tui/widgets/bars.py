@@ -1,21 +1,18 @@
-"""The one-line bars above and below the panes."""
+"""The one-line bars above and below the panes, two of which are the edges of their frame."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-
-from rich.style import Style
 
 from proftui.analysis.query import MEASURES
 from proftui.analysis.tables import MEASURE_COLUMNS, Display
-from proftui.analysis.views.registry import TAB_ORDER, VIEW_KEYS
-from proftui.formatting import pluralize, safe, shorten
+from proftui.formatting import capitalized, pluralize, safe, shorten
 from proftui.tui.state import Model, ViewState
-from proftui.tui.styles import ACCENT, BADGE, BOLD, CHOSEN, DIM, KEY
+from proftui.tui.styles import ACCENT, BADGE, BOLD, DIM, FRAME, KEY
 from proftui.tui.widgets.bindings import Key
-from proftui.tui.widgets.drawing import Line, hints, left_right, length, line
+from proftui.tui.widgets.drawing import Line, clickable, hints, left_right, length, line, rule
 from proftui.tui.widgets.line_widget import LineWidget
 
 _SHORTEST_TRAIL = 12
+_EDGE_ROOM = 9  # the corners, and the rule around two texts
 
 
 class Bar(LineWidget):
@@ -43,14 +40,9 @@ class StatusBar(LineWidget):
         return self._painter(width)
 
 
-def _clickable(action: str, pieces: Line) -> Line:
-    click = Style.from_meta({"@click": f"screen.{action}"})
-    return line(*((piece.text, click + piece.style) for piece in pieces))
-
-
 def header(state: ViewState, width: int) -> Line:
     dataset, warnings = state.dataset, len(state.dataset.warnings)
-    badge = _clickable("show_warnings", line((f" ! {pluralize(warnings, 'warning')} ", BADGE))) if warnings else []
+    badge = clickable("show_warnings", line((f" ! {pluralize(warnings, 'warning')} ", BADGE))) if warnings else []
     share = 1 if dataset.has_baseline else 2  # a comparison's two names matter more than any fact
     left = line(" ", (shorten(safe(dataset.title), max((width - length(badge)) // share - 2, 8)), BOLD))
     for fact in dataset.facts:
@@ -59,55 +51,41 @@ def header(state: ViewState, width: int) -> Line:
     return left_right(left, badge, width)
 
 
-def in_tab_order(views: Iterable[str]) -> list[str]:
-    """Those with a key come first."""
-    places = {name: place for place, name in enumerate(VIEW_KEYS)}
-    return sorted(views, key=lambda name: places.get(name, len(places)))
+def _edge(corners: str, left: Line, right: Line, width: int) -> Line:
+    return line((corners[0], FRAME), rule(left, right, width - 2), (corners[1], FRAME))
 
 
-def tabs(state: ViewState, width: int) -> Line:
-    """List the views that matter most for this trace, as many as fit, with the present one."""
-    views, present = state.available_views, state.view.name
-    wanted = [name for name in dict.fromkeys((*TAB_ORDER, *in_tab_order(views))) if name in views and name != present]
-    shown, room = [present], width - len(present) - 4
-    for name in wanted:
-        if (room := room - len(name) - 4) < len(" : more") * (name != wanted[-1]):
-            break
-        shown.append(name)
-    pieces = line()
-    for name in in_tab_order(name for name in dict.fromkeys((*views, present)) if name in shown):
-        key = "t" if name == present and state.view.display is Display.TIMELINE else VIEW_KEYS.get(name, ":")
-        pieces += line((f" {key} {name} ", CHOSEN)) if name == present else _tab(key, name, f"switch_to({name!r})")
-    return pieces + _tab(":", "more", "choose_view") * (len(shown) <= len(wanted))
-
-
-@cache
-def _tab(key: str, name: str, action: str) -> Line:
-    return line(" ", _clickable(action, line((key, KEY), f" {name}")), " ")
-
-
-def query_line(state: ViewState, width: int) -> Line:
+def top_edge(state: ViewState, width: int) -> Line:
+    """Draw the top of the frame: what the rows are, the query that picks them, and the measure."""
     right = line()
-    if column := state.view.measures.get(state.dataset.resolved(state.request).measure or ""):
+    column = state.view.measures.get(state.dataset.resolved(state.request).measure or "")
+    if column and state.view.display is not Display.SUMMARY:
         measure = next((name for name, own in MEASURE_COLUMNS.items() if own == column), "device")
-        right = line(("  by ", DIM), MEASURES[measure], (" (m) ", DIM))
-    query = shorten(safe(str(state.query)), width - 3 - length(right))
-    left = line((" / ", KEY), (query, ACCENT) if query else ("filter: a word, or t=Conv;n!=NAME", DIM))
-    return left_right(_clickable("edit_query", left), right, width)
+        right = line(("by ", DIM), MEASURES[measure], (" (m)", DIM))
+    room = width - length(right) - _EDGE_ROOM
+    query = shorten(safe(str(state.query)), room - 2)
+    left = clickable("edit_query", line(("/ ", KEY), (query, ACCENT))) if query else []
+    title = line((capitalized(state.view.description), BOLD), "  " if query else "")
+    if length(title + left) <= room or not query:
+        left = title + left
+    return _edge("╭╮", left, right, width)
 
 
-def status(history: Sequence[Model], figures: str, position: str, width: int) -> Line:
-    """Show the way here, the pane's figures, and its position, which must have a constant width."""
-    room = width - length(line(figures)) - 4
+def bottom_edge(history: Sequence[Model], figures: str, position: str, width: int) -> Line:
+    """Draw the bottom of the frame: the way here, the pane's figures, and its position."""
+    room = width - length(line(figures)) - _EDGE_ROOM - 3
     position = position if room - len(position) >= _SHORTEST_TRAIL else ""  # the figures matter more
-    room -= len(position)
+    trail = line((_trail(history, room - len(position)), BOLD), "   " if figures else "") if history[1:] else []
+    return _edge("╰╯", trail + line(figures), line((position.strip(), DIM)), width)
+
+
+def _trail(history: Sequence[Model], room: int) -> str:
     crumbs = [history[0].state.view.name, *(model.state.label for model in history[1:])]
     each = max(room // len(crumbs), 14)
     crumbs = [*(shorten(safe(crumb), each) for crumb in crumbs[:-1]), shorten(safe(crumbs[-1]), max(each, room // 2))]
     while len(" › ".join(crumbs)) > room and len(crumbs) > 2:
         crumbs[:2] = ["…"]
-    trail = shorten(" › ".join(crumbs), max(room, _SHORTEST_TRAIL))
-    return left_right(line(" ", (trail, BOLD), "   ", figures), line((position, DIM)), width)
+    return shorten(" › ".join(crumbs), max(room, _SHORTEST_TRAIL))
 
 
 def key_hints(keys: Iterable[Key], is_top: bool, width: int) -> Line:

@@ -1,7 +1,7 @@
 """Lines of styled text, and the few glyphs that the app draws with."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rich.cells import chop_cells
 from rich.segment import Segment
@@ -9,7 +9,8 @@ from rich.style import Style
 from rich.text import Text
 
 from proftui.formatting import pad, safe, shorten, width
-from proftui.tui.styles import BOLD, FRAME, KEY, PLAIN
+from proftui.tui.styles import BOLD, DIM, FRAME, KEY, PLAIN, WORK
+from proftui.work_kinds import WorkKind
 
 Line = list[Segment]
 Piece = str | tuple[str, Style] | Line
@@ -60,10 +61,36 @@ def wrap(text: str, room: int) -> list[str]:
     return [text.rstrip() for text in lines]
 
 
-def titled_rule(title: str, room: int) -> Line:
-    """Draw the top edge of a part of the screen, with its title."""
-    heading = line(("── ", FRAME), (shorten(safe(title), max(room - 6, 1)), BOLD), " ")
-    return heading + line(("─" * (room - length(heading)), FRAME))
+def flow(items: Sequence[Line], separator: Line, room: int) -> list[Line]:
+    """Set items one after another, on as many lines as they need."""
+    lines: list[Line] = []
+    for item in items:
+        if lines and length(lines[-1] + separator + item) <= room:
+            lines[-1] = lines[-1] + separator + item
+        else:
+            lines.append(item)
+    return lines
+
+
+def rule(left: Line, right: Line, room: int) -> Line:
+    """Draw a horizontal line with texts set into it, near its two ends."""
+    right = line(" ", right, (" ─", FRAME)) if length(right) else []
+    left = line(("─ ", FRAME), left, " ") if length(left) else []
+    return left_right(left + line(("─" * room, FRAME)), right, room)
+
+
+def titled_rule(title: str, room: int, remark: str = "") -> Line:
+    """Draw the top edge of a part of a pane, with its title."""
+    return rule(line((shorten(safe(title), max(room - 4, 1)), BOLD)), line((remark, DIM)), room)
+
+
+def legend(kinds: Collection[WorkKind]) -> Line:
+    return line(*(line(("█", style), (f" {kind}  ", DIM)) for kind, style in WORK.items() if kind in kinds))
+
+
+def clickable(action: str, pieces: Line) -> Line:
+    click = Style.from_meta({"@click": f"screen.{action}"})
+    return line(*((piece.text, click + piece.style) for piece in pieces))
 
 
 def side_by_side(columns: Sequence[list[Line]], room: int, gap: int = 3) -> list[Line]:
@@ -77,10 +104,10 @@ def bar(share: float, room: int) -> str:
     return pad("━" * whole + "╸" * half, room)
 
 
-def chart(values: Iterable[float], rows: int = 1) -> list[str]:
+def chart(values: Iterable[float], rows: int = 1, highest: float = 0) -> list[str]:
     """Draw columns that rise from zero, top row first. Anything above zero shows."""
     values = list(values)
-    highest = max(values, default=0) or 1
+    highest = max(highest, *values, 0) or 1
     levels = [max(round(value / highest * rows * 8), value > 0) for value in values]
     return ["".join(_HEIGHTS[min(max(level - 8 * row, 0), 8)] for level in levels) for row in reversed(range(rows))]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -12,9 +12,16 @@ from textual.widgets import Label, OptionList, Static
 from textual.widgets.option_list import Option
 
 from proftui.formatting import safe, width
-from proftui.tui.styles import DIM, KEY
+from proftui.tui.styles import BOLD, KEY
 from proftui.tui.widgets.drawing import as_text, fit, hints, line
 from proftui.tui.widgets.text_input import TextInput
+
+
+class Entry(NamedTuple):
+    name: str
+    about: str
+    heading: str = ""
+    """What it is listed under, until something is typed."""
 
 
 class Menu(VerticalGroup):
@@ -27,7 +34,7 @@ class Menu(VerticalGroup):
         *((f"page{key}", f"move('page_{key}')") for key in ("up", "down")),
     ]
 
-    def __init__(self, entries: Sequence[tuple[str, str]], leave: str, text: TextInput) -> None:
+    def __init__(self, entries: Sequence[Entry], leave: str, text: TextInput) -> None:
         super().__init__()
         self._entries, self._leave, self._input, self._list = entries, leave, text, OptionList(compact=True)
         self._list.can_focus = False
@@ -48,15 +55,23 @@ class Menu(VerticalGroup):
         self._fill(0)
 
     def _fill(self, cursor: int) -> None:
-        typed, room = self._input.value.lower(), (self.size.width or self.app.size.width) - 5
-        longest_name, longest_about = (max(width(safe(entry[part])) for entry in self._entries) for part in (0, 1))
+        typed = self._input.value.lower()
+        room = (self.size.width or self.app.size.width) - 5
+        longest_name = max(width(safe(entry.name)) for entry in self._entries)
+        longest_about = max(width(safe(entry.about)) for entry in self._entries)
         name_room = min(longest_name, max(room - longest_about, room // 2))
-        matching = [(index, *entry) for index, entry in enumerate(self._entries) if typed in entry[0].lower()]
-        matching.sort(key=lambda entry: not entry[1].lower().startswith(typed))
-        lines = {index: line(f" {fit(name, name_room)}  ", (about, DIM)) for index, name, about in matching}
-        options = [Option(as_text(pieces), str(index)) for index, pieces in lines.items()]
+        matching = [(index, entry) for index, entry in enumerate(self._entries) if typed in entry.name.lower()]
+        matching.sort(key=lambda pair: not pair[1].name.lower().startswith(typed))
+        options = []
+        heading = ""
+        for index, entry in matching:
+            if entry.heading != heading and not typed:
+                heading = entry.heading
+                options.append(Option(as_text(line((heading, BOLD))), disabled=True))
+            text = line(f" {fit(entry.name, name_room)}  ", entry.about)
+            options.append(Option(as_text(text), str(index)))
         self._list.set_options(options or [Option(" No name has that in it.", disabled=True)])
-        self._list.highlighted = cursor if options else None
+        self._list.highlighted = max(cursor, options[0].disabled) if options else None
 
     async def action_move(self, action: str) -> None:
         await self._list.run_action(action)

@@ -13,7 +13,8 @@ from proftui.tui.widgets.drawing import fit
 
 _between_slashes = re.compile(r"[^/]*/|[^/]+").findall
 _between_dots = re.compile(r"[^.]+(?:\.\d+)*\.?|\.").findall  # layers.3. is one part
-_LONGEST_PATH, _SHORTEST_LABEL = 400, 3
+_LONGEST_PATH = 400
+_SHORTEST_LABEL = 9
 
 
 def fit_name(name: str, room: int, usual: Mapping[str, int] | None = None) -> str:
@@ -66,4 +67,6 @@ def block_label(name: str, room: int) -> str:
         return fit_name(name, room)
     while width(name) > room and (rest := name.partition("/")[2]):
         name = rest
-    return set_cell_size(name if room >= min(width(name), _SHORTEST_LABEL) else "", max(room, 0))
+    if width(name) > room:  # a stump of a few letters would only be noise
+        name = set_cell_size(name, room - 1) + "…" if room >= _SHORTEST_LABEL else ""
+    return set_cell_size(name, max(room, 0))

@@ -153,7 +153,7 @@ class QueryBar(HorizontalGroup):
     def hints(self, width: int) -> Line:
         if not self._candidates:
             keys = [("Tab", "complete"), ("↑", "recall"), ("Enter", "keep"), ("Esc", "cancel")]
-            return line(" ", hints(keys, width), (" t= type  n= name  k= kernel  != not  ~ search", DIM))
+            return line(" ", hints(keys, width), (" t= type  n= name  != not  ~ search", DIM))
         pieces = line(" ")
         for index, candidate in list(enumerate(self._candidates))[max((self._chosen or 0) - 1, 0) :][:40]:
             pieces += line((shorten(safe(candidate), width // 3), CURSOR if index == self._chosen else PLAIN), "  ")

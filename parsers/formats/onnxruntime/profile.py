@@ -46,7 +46,7 @@ _ADVICE = {
     "shapes": "profile with a newer ONNX Runtime, which records shapes",
 }
 _START_UP = {"model_loading": "loading the model", "session_initialization": "initialising the session"}
-_SIZES = {"output_size": "bytes", "mem_bytes_in_use": "allocated"}
+_SIZES = Fields(numbers={"output_size": "bytes", "mem_bytes_in_use": "allocated"}, shuffled=True)
 _CATEGORIES = ["Session", "Node", "Kernel", "Api"]
 _SUFFIX = "_kernel_time"
 _EVENT_CAP = 1_000_000
@@ -178,12 +178,12 @@ def _cores(statistics: object) -> dict[str, int]:
     return {name: core for name, core in cores.items() if isinstance(core, int) and core >= 0}
 
 
-def read_memory(trace: Trace) -> pl.DataFrame:
+def read_memory(trace: Trace, fields: Fields = _SIZES) -> pl.DataFrame:
     """Read the file again for the nodes' output sizes, which would add a fifth to every load."""
     context = LoadContext(trace.source, min(resources.default_jobs(), pl.thread_pool_size()))
     if trace.source.has_changed():
         raise context.error("the file has changed since it was read; open it again")
-    rows = Probe(context).events(Fields(numbers=_SIZES, shuffled=True)).rows
+    rows = Probe(context).events(fields).rows
     spans = trace.spans.with_row_index("owner").join(rows, "offset", maintain_order="left").drop_nulls("bytes")
     devices = trace.ops["provider"].str.strip_suffix(PROVIDER_SUFFIX).str.to_lowercase().fill_null("unknown")
     device = devices.cast(pl.Categorical)[spans["op"]].alias("device")

@@ -76,6 +76,10 @@ class Dataset(ABC):
         """Return the request that the app opens with."""
         return request
 
+    def reviewed(self, request: Request) -> Request:
+        """Narrow a request to the runs that the summary speaks of."""
+        return request
+
     def effective_request(self, name: str, request: Request) -> Request:
         """Add the filters that a view applies by itself, such as a comparison's `run=warm`."""
         return request

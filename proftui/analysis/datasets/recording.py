@@ -4,6 +4,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.findings.finding import Finding
 from proftui.analysis.kernels.groups import CustomRule
@@ -104,6 +106,10 @@ class Recording(TimedDataset):
 
     @abstractmethod
     def with_runs(self, choice: str) -> "Recording": ...
+
+    @abstractmethod
+    def runs(self, request: Request) -> pl.DataFrame:
+        """List the runs in scope, with their `wall_ns`, `note`, `stage` and `shapes`."""
 
     @abstractmethod
     def means(self, name: str, keys: Sequence[str], request: Request, per_run: bool) -> Means:

@@ -25,7 +25,7 @@ _KEYS = (*alive.BLOCK_KEYS, "dev", "at")
 _TOP = 12
 ALLOCATOR = View(
     "allocator",
-    "each device's peak, and what its allocator held at the end",
+    "devices, with their peak and final memory",
     (
         label_column("device", "Dev", Unit.ID),
         *(Column(f"{name}_bytes", unit=Unit.BYTES) for name in ("peak", "live", "reserved", "largest_free")),
@@ -142,7 +142,7 @@ class SnapshotDataset(Dataset):
         ]
         return Overview(
             verdict=verdict,
-            split=shares("Reserved", parts),
+            split=shares("Reserved", ((name, size, None) for name, size in parts.items())),
             rankings=[Breakdown(f"Alive at {moment}", ranking, is_of_bytes=True)],
         )
 

@@ -10,6 +10,7 @@ from proftui.analysis.core import Profile
 from proftui.analysis.core.runs import EMPTY, unprofiled_ns
 from proftui.analysis.datasets.dataset import EVERYTHING
 from proftui.analysis.datasets.recording import Recording, Traits
+from proftui.analysis.findings.review import reviewed_runs
 from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.memory.moments import Moment
 from proftui.analysis.metrics.events import Events
@@ -37,7 +38,8 @@ class TraceDataset(Recording):
         self._other_warnings = list(other_warnings)
         self.views = {name: view.variant(profile) or view for name, view in views.items()}
         self.name = source.name
-        self.title = Path(source.name).name
+        # All recordings have files of the same names, so their folders tell them apart.
+        self.title = "/".join(Path(source.name).parts[-2 if profile.trace.metadata.recorded else -1 :])
         self.paths = (source.path or "-",)
         self.arguments = list(self.paths)
         self.facts = facts_of(profile)
@@ -64,6 +66,12 @@ class TraceDataset(Recording):
 
     def overview(self, request: Request) -> Overview:
         return overview_of(Selection(self.profile, self.resolved(request)))
+
+    def runs(self, request: Request) -> pl.DataFrame:
+        return Selection(self.profile, self.resolved(request)).runs
+
+    def reviewed(self, request: Request) -> Request:
+        return request.with_query(request.query & reviewed_runs(Selection(self.profile, self.resolved(request))))
 
     def moment(self, query: Query) -> Moment | None:
         return moment_in_trace(Selection(self.profile, Request(query)))

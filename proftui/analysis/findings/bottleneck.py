@@ -34,7 +34,7 @@ def describe_bottleneck(review: Review, is_well_tuned: bool) -> Iterator[Finding
     if review.selection.scope is not review.selection:
         sentence = f"What the query selects is on the critical path for {review.share(total(review.path['dur_ns']))}."
     elif profile.is_timed:
-        sentence = f"The bottleneck is {_in_words(review, Cause(cause))}, with {review.share(time_ns)}."
+        sentence = f"The bottleneck is {cause_in_words(profile, Cause(cause))}, with {review.share(time_ns)}."
     else:
         sentence = "This file has only totals, and cannot show the bottleneck."
     evidence = f"The largest item is {name}, with {review.share(item_ns)}."
@@ -67,18 +67,17 @@ def _nothing_selected(review: Review) -> Finding:
     return Finding(id=_ID, finding=sentence, evidence=evidence, is_context=True, view="type")
 
 
-def _in_words(review: Review, cause: Cause) -> str:
-    operators = f"{review.profile.trace.metadata.operator_noun}s"
+def cause_in_words(profile: Profile, cause: Cause) -> str:
+    metadata = profile.trace.metadata
+    operators = f"{metadata.operator_noun}s"
     words = {
-        Cause.KERNELS: f"{review.gpu} kernels",
-        Cause.OPERATORS: f"{operators} on the CPU"
-        if runs_on_the_cpu(review.profile)
-        else f"the CPU's time in {operators}",
+        Cause.KERNELS: f"{metadata.accelerator} kernels",
+        Cause.OPERATORS: f"{operators} on the CPU" if runs_on_the_cpu(profile) else f"the CPU's time in {operators}",
         Cause.OUTSIDE_OPERATORS: f"time outside {operators}",
         Cause.DELAYS: "delays before kernels",
         Cause.UNEXPLAINED: "waiting that the trace does not explain",
     }
-    return words.get(cause) or str(cause_names(review.profile)[cause])
+    return words.get(cause) or str(cause_names(profile)[cause])
 
 
 def _main_work(review: Review, cause: Cause) -> str:

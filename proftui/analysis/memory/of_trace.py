@@ -47,9 +47,6 @@ def _ledger(profile: Profile, events: pl.DataFrame) -> Ledger:
     before = levels.head(1).with_columns(live=(pl.col("live") - events["bytes"][0]).clip(0))
 
     name = str(events["device"][0])
-    number = name.rpartition(":")[2]
-    device = profile.trace.metadata.device(int(number)) if number.isdecimal() else None
-    capacity = device.memory_bytes if device else None
     failures = events.filter("failed").select("moment", "asked", "origin").rows()
     step_ends = events["start_ns"].search_sorted(profile.trace.runs.select(END).to_series())
     return Ledger(
@@ -60,7 +57,7 @@ def _ledger(profile: Profile, events: pl.DataFrame) -> Ledger:
         # What other processes hold is not in the trace, so what the device had free is unknown.
         failures=[Failure(moment, asked, None, origin) for moment, asked, origin in failures],
         step_ends=step_ends.to_list(),
-        capacity_bytes=capacity,
+        capacity_bytes=profile.trace.metadata.capacity_of(name),
     )
 
 

@@ -14,6 +14,9 @@ ONNX_PRODUCTS = [
 ]
 NEED_OUTPUT_SHAPE = [*ONNX_CONVOLUTIONS, *ONNX_PRODUCTS]
 """For these, the first output's shape stands in for the scalar arguments."""
+BACKWARD_PASSES = 2.5
+"""Fused attention's backward pass, in forward passes: two, and a half to compute the scores again."""
+RECOMPUTING_ATTENTION = "attention.*_backward$"
 
 
 def count_flops(op_type: str, shapes: Any, scalars: str | None) -> float | None:
@@ -173,9 +176,9 @@ COUNTERS: dict[str, Callable[..., int]] = {
     **_aten(_attention(8, length_axis=-3, window=11), "_flash_attention_forward"),
     **_aten(_attention(9, length_axis=-3, window=13), "_efficient_attention_forward"),
     **_aten(_attention(10), "_cudnn_attention_forward"),
-    **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_flash_attention_backward"),
-    **_aten(_attention(11, first=1, passes=2.5), "_scaled_dot_product_efficient_attention_backward"),
-    **_aten(_attention(14, first=1, passes=2.5), "_scaled_dot_product_cudnn_attention_backward"),
-    **_aten(_attention(7, first=1, passes=2.5), "_scaled_dot_product_flash_attention_for_cpu_backward"),
-    **_aten(_attention(11, first=1, length_axis=-3, passes=2.5, window=15), "_flash_attention_backward"),
+    **_aten(_attention(11, first=1, passes=BACKWARD_PASSES), "_scaled_dot_product_flash_attention_backward"),
+    **_aten(_attention(11, first=1, passes=BACKWARD_PASSES), "_scaled_dot_product_efficient_attention_backward"),
+    **_aten(_attention(14, first=1, passes=BACKWARD_PASSES), "_scaled_dot_product_cudnn_attention_backward"),
+    **_aten(_attention(7, first=1, passes=BACKWARD_PASSES), "_scaled_dot_product_flash_attention_for_cpu_backward"),
+    **_aten(_attention(11, first=1, length_axis=-3, passes=BACKWARD_PASSES, window=15), "_flash_attention_backward"),
 }

@@ -111,11 +111,16 @@ def peaks_of(profile: Profile) -> Peaks | None:
     return found.pop() if len(found) == 1 else None
 
 
+def unknown_device(profile: Profile) -> str:
+    """Name the device whose peaks are missing."""
+    named = " and ".join(sorted(filter(None, _device_names(profile))))
+    return named or ("this device" if profile.has_work or profile.ops["is_offloaded"].any() else "a CPU")
+
+
 def missing_peaks(profile: Profile) -> str | None:
     if peaks_of(profile) or not has_values(profile.ops["shapes"]):
         return None
-    device = " and ".join(sorted(filter(None, _device_names(profile))))
-    device = device or ("this device" if profile.has_work or profile.ops["is_offloaded"].any() else "a CPU")
+    device = unknown_device(profile)
     return f"the peaks of {device} are not known; for roof_percent, give them with --peak TFLOPS,GB_PER_S"
 
 

@@ -26,9 +26,9 @@ _COSTS = {"op": pl.UInt32, **dict.fromkeys(("flops", "bytes", "compute_ns", "tf3
 def node_inputs(selection: Selection) -> pl.DataFrame:
     """Give each node's commonest shapes, its data types, its rates and its share of the roof."""
     profile, time = selection.profile, pl.col("time_ns")
-    calls = _call_times(profile).filter(selection.executions)
+    calls = call_times(profile).filter(selection.executions)
     used = calls.group_by("op").agg(pl.len(), time.sum(), pl.sum("is_tf32"), timed=(time > 0).sum())
-    used = used.sort("len", "op", descending=[True, False]).join(_costs(profile), "op", "left", maintain_order="left")
+    used = used.sort("len", "op", descending=[True, False]).join(op_costs(profile), "op", "left", maintain_order="left")
     used = used.hstack(profile.ops.select("node", "shapes", "dtypes")[used["op"]])
     timed, is_tf32 = pl.col("timed"), pl.col("is_tf32") > 0
     compute = pl.when(is_tf32).then("tf32_ns").otherwise("compute_ns") * timed
@@ -69,7 +69,7 @@ def node_inputs(selection: Selection) -> pl.DataFrame:
 
 
 @once
-def _call_times(profile: Profile) -> pl.DataFrame:
+def call_times(profile: Profile) -> pl.DataFrame:
     """The arithmetic is the whole call's, so the time is too, whichever kernels a query picks."""
     calls, work, names = profile.spans.select("op"), profile.work, profile.kernels["name"]
     time, is_tf32 = profile.device_times[1] if profile.has_device_time else profile.spans["dur_ns"], pl.lit(False)
@@ -93,7 +93,7 @@ def _types_under_autocast(profile: Profile) -> pl.DataFrame:
 
 
 @once
-def _costs(profile: Profile) -> pl.DataFrame:
+def op_costs(profile: Profile) -> pl.DataFrame:
     """Count one call of each op, and the least time that each peak allows it. Times of mere launches tell nothing."""
     ops = profile.ops.with_row_index("op").drop_nulls("shapes")
     if not profile.has_work:
@@ -101,7 +101,7 @@ def _costs(profile: Profile) -> pl.DataFrame:
     ops = ops.filter(pl.col("op_type").is_in([name for name in ops["op_type"].unique() if rule_for(name)]))
     if ops.is_empty():
         return pl.DataFrame(schema=_COSTS)
-    calls = _call_times(profile).with_columns(profile.spans["offset"]).filter(pl.col("time_ns") > 0)
+    calls = call_times(profile).with_columns(profile.spans["offset"]).filter(pl.col("time_ns") > 0)
     ops = ops.join(_types_under_autocast(profile), "op", "left").with_columns(dtypes=pl.coalesce("cast", "dtypes"))
     ops = ops.join(calls.group_by("op").agg(pl.sum("time_ns"), pl.min("offset")), "op").sort("offset", "op")
     # Output shapes and strides are read from the file, one event for each op that needs them.

@@ -1,15 +1,26 @@
 """A trace's timeline: its runs, a track for each stream, and one for each thread and depth."""
 
 import re
+from enum import IntEnum, auto
 
 import polars as pl
 
-from proftui.analysis.core import Profile, once
+from proftui.analysis.core import Profile, number, once
+from proftui.analysis.core.kinds import kinds_of_kernels, kinds_of_ops
 from proftui.analysis.metrics.tracks import Slice, Source, Tracks
 from proftui.analysis.query import Selection
-from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import nulls, row_numbers, rows_where
 from proftui.parsers.model.tree import sum_over_ancestors
+from proftui.work_kinds import WorkKind
+
+
+class Place(IntEnum):
+    """The tracks from top to bottom."""
+
+    RUNS = auto()
+    MAIN_THREAD = auto()
+    DEVICES = auto()
+    OTHER_THREADS = auto()
 
 
 class Timeline(Tracks):
@@ -20,20 +31,21 @@ class Timeline(Tracks):
 
     def _runs(self) -> pl.DataFrame:
         runs = self.profile.runs
-        styles = runs.select(name=pl.format("run {}", "run") + (" " + pl.col("note")).fill_null(""), color_key=None)
+        name = pl.format("run {}", "run") + (" " + pl.col("note")).fill_null("")
+        styles = runs.select(name=name, kind=pl.lit(WorkKind.HOST.value))
         events, tracks = self._add(runs.with_columns(row="run", style="run", all=0), styles, "all")
         for _, size in tracks:
-            self._open_track("runs", "run", size)
+            self._open_track("runs", "run", size, Place.RUNS)
         return events
 
     def _streams(self) -> pl.DataFrame:
         work = self.profile.work.with_row_index("row").with_columns(style="kernel")
-        styles = self.profile.kernels.select(name="short_name", color_key="group")
+        styles = self.profile.kernels.select(name="short_name", kind=kinds_of_kernels(self.profile))
         events, tracks = self._add(work, styles, "device", "stream")
         accelerator = self.profile.trace.metadata.accelerator.lower()
         for device, stream, size in tracks:
             label = f"{accelerator}{'' if device is None else device}{'' if stream is None else f' s{stream}'}"
-            self._open_track(label, "work", size)
+            self._open_track(label, "work", size, Place.DEVICES)
         return events
 
     def _threads(self) -> pl.DataFrame:
@@ -41,13 +53,21 @@ class Timeline(Tracks):
         spans = profile.trace.spans.with_row_index("row")
         depth = sum_over_ancestors(spans["parent"], pl.ones(len(spans), pl.UInt32, eager=True))
         spans = spans.select("row", "thread", "start_ns", "dur_ns", depth=depth, style="op").filter(spans["calls"] > 0)
-        styles = profile.ops.select("name", color_key=self._color_keys())
+        styles = profile.ops.select("name", kind=kinds_of_ops(profile))
         events, tracks = self._add(spans, styles, "thread", "depth", in_order=True)
-        for thread, _, size in tracks:
-            self._open_track(self._thread_label(thread), "span", size)
+        main = self._main_thread()
+        for thread, depth, size in tracks:
+            place = Place.MAIN_THREAD if thread == main else Place.OTHER_THREADS
+            self._open_track(self._thread_label(thread, main), "span", size, place, depth)
         return events
 
-    def _thread_label(self, thread: int) -> str:
+    def _main_thread(self) -> int | None:
+        """Find the thread that marks the runs, or else the one with the most events."""
+        threads = self.profile.runs["thread"].drop_nulls()
+        threads = threads if len(threads) else self.profile.trace.spans["thread"]
+        return None if threads.is_empty() else int(number(threads.mode().min()))
+
+    def _thread_label(self, thread: int, main: int | None) -> str:
         """A thread goes by its name. Where that only says Python, or is missing, it goes by what it does."""
         profile = self.profile
         pid, tid, written = profile.trace.threads.row(thread)
@@ -58,22 +78,9 @@ class Timeline(Tracks):
         if not name or re.fullmatch(r"python[\d.]*|pt_main_thread", name):
             if thread in profile.helpers.filter("is_autograd")["thread"]:
                 name = "autograd"
-            elif thread in profile.runs["thread"] or thread in profile.helpers["main"] or pid == tid:
+            elif thread == main or thread in profile.runs["thread"] or thread in profile.helpers["main"] or pid == tid:
                 name = "main"
         return f"{name or (pid if pid and not pid.lstrip('-').isdigit() else 'thread')} {tid or ''}"
-
-    def _color_keys(self) -> pl.Series:
-        """An operator takes the colour of the kernels that its type mostly launches."""
-        profile, ops = self.profile, self.profile.ops
-        launched = (
-            profile.work.select("dur_ns", type=ops["type"][profile.spans["op"][profile.work["owner"]]], kernel="kernel")
-            .group_by("type", "kernel")
-            .agg(pl.col("dur_ns").sum())
-        )
-        main = launched.group_by("type").agg(pl.col("kernel").sort_by("dur_ns", "kernel").last())
-        kernel = nulls(len(ops)).scatter(main["type"], main["kernel"])[ops["type"]]
-        own = pl.when(pl.col("kind") == Kind.OPERATOR.value, not profile.has_work).then("op_type")
-        return ops.select(pl.coalesce(profile.kernels["group"][kernel], own)).to_series()
 
     def matching(self, selection: Selection) -> pl.Series | None:
         """The indices of the selected events, in order; None if all are."""
@@ -90,6 +97,15 @@ class Timeline(Tracks):
                 elif source != "run":
                     indices.append(own)
         return pl.concat(indices, rechunk=True)
+
+    def run_of(self, event: Slice) -> tuple[int, int] | None:
+        """Give the start and the end of an event's run, which lasts until the work that it launched is done."""
+        source = self.tracks[event.track].source
+        events = {"run": self.profile.runs, "work": self.profile.work, "span": self.profile.spans}[source]
+        if (number := events["run"][event.row]) is None:
+            return None
+        run = self.profile.runs.row(number, named=True)
+        return run["start_ns"], max(run["start_ns"] + run["dur_ns"], run["begun_ns"] + run["wall_ns"])
 
     def linked(self, event: Slice) -> Slice | None:
         """A kernel's launch; or the first kernel that a span, or anything inside it, launched."""

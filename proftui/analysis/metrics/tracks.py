@@ -4,13 +4,14 @@ All tracks share one sorted key, track * stride + start. Drawing is then a binar
 costs the same for any number of events.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from proftui.analysis.core import number
 from proftui.parsers.model.polars_utils import END, rows_where
+from proftui.work_kinds import WorkKind
 
 Source = Literal["run", "work", "span", "rank"]
 
@@ -21,6 +22,10 @@ class Track(NamedTuple):
     first: int
     stop: int
     """Its events' indices, as a range."""
+    place: int = 0
+    """Tracks are shown by this, and then by their numbers."""
+    depth: int = 0
+    """In its thread's call stack."""
 
 
 class Slice(NamedTuple):
@@ -33,15 +38,15 @@ class Slice(NamedTuple):
     start_ns: int
     end_ns: int
     name: str
-    color_key: str | None
-    """What to colour it by: a kernel group, or else an operator type."""
+    kind: WorkKind
 
 
 class Cell(NamedTuple):
     id: int | None
     """The event at the cell's middle, or else any that touches it."""
     name: str | None
-    color_key: str | None
+    kind: WorkKind | None
+    dur_ns: int | None
     filled: float
     """The share of the cell that its track's events cover."""
     is_match: bool
@@ -52,7 +57,7 @@ class Tracks:
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self._styles = pl.DataFrame(schema={"name": pl.String, "color_key": pl.String})
+        self._styles = pl.DataFrame(schema={"name": pl.String, "kind": pl.String})
 
     def _index(self, events: Sequence[pl.DataFrame], end_ns: int) -> None:
         self._events, self.end_ns = pl.concat(events, rechunk=True), max(end_ns, 1)
@@ -77,17 +82,13 @@ class Tracks:
         self._styles = pl.concat([self._styles, styles.cast(pl.String)], rechunk=True)
         return events.select("row", "start_ns", style, track=track, end_ns=END), tracks
 
-    def _open_track(self, label: str, source: Source, size: int) -> None:
+    def _open_track(self, label: str, source: Source, size: int, place: int = 0, depth: int = 0) -> None:
         first = self.tracks[-1].stop if self.tracks else 0
-        self.tracks.append(Track(label, source, first, first + size))
+        self.tracks.append(Track(label, source, first, first + size, place, depth))
 
     def slice_at(self, index: int) -> Slice:
         row, start, style, track, end = self._events.row(index)
         return Slice(index, track, row, start, end, *self._styles.row(style))
-
-    def extent(self, indices: pl.Series) -> tuple[int, int]:
-        low, high = self._events[indices].select(pl.col("start_ns").min(), pl.col("end_ns").max()).row(0)
-        return low, high
 
     def longest(self, indices: pl.Series | None, source: Source) -> Slice | None:
         """The longest of these events, from `source` if there is any."""
@@ -157,8 +158,9 @@ class Tracks:
             takes_over = ~is_match & (begins < stop)
             index, is_match = begins.zip_with(takes_over, index), is_match | takes_over
         # polars cannot index by signed integers that are all null, as they are where no cell has an event.
-        styles = self._styles[self._events["style"][index.cast(pl.UInt32)]]
-        flat = list(map(Cell, *(column.to_list() for column in (index, *styles, filled, is_match))))
+        events = self._events[index.cast(pl.UInt32)]
+        fields = (index, *self._styles[events["style"]], events["end_ns"] - events["start_ns"], filled, is_match)
+        flat = list(map(Cell, *(column.to_list() for column in fields)))
         return [flat[row : row + columns] for row in range(0, len(flat), columns)]
 
     def _first_from(self, matches: pl.Series, indices: pl.Series) -> pl.Series:
@@ -169,13 +171,13 @@ class Tracks:
 
 
 class RankLanes(Tracks):
-    """A track for each `rank` in one run. A piece's `style` indexes `names`, and its row is its rank."""
+    """A track for each `rank` in one run. A piece's `style` is a place in `kinds`, and its row is its rank."""
 
-    def __init__(self, pieces: pl.DataFrame, names: Sequence[str], run: int | None) -> None:
+    def __init__(self, pieces: pl.DataFrame, kinds: Mapping[str, WorkKind], run: int | None) -> None:
         super().__init__()
         self.run = run
         pieces = pieces.with_columns(pl.col("start_ns") - pl.min("start_ns"), row="rank")
-        events, tracks = self._add(pieces, pl.DataFrame({"name": names, "color_key": names}), "rank")
+        events, tracks = self._add(pieces, pl.DataFrame({"name": [*kinds], "kind": [*kinds.values()]}), "rank")
         for rank, size in tracks:
             self._open_track(f"rank {rank}", "rank", size)
         self._index([events], int(number(events["end_ns"].max())))

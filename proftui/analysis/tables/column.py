@@ -53,6 +53,8 @@ class Column:
     """Whether a small value gets more decimals, so that two digits show."""
     brief: Callable[[Any], str] | None = None
     """Writes a value for a narrow cell."""
+    plain: Callable[[str], str] | None = None
+    """Writes a text without its noise, wherever people read it. Files keep it as it is."""
     glossary: Mapping[str, str] = field(default_factory=dict)
     """Longer words for some values, for the details."""
     label: str | None = None

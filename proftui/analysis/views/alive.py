@@ -111,7 +111,7 @@ _LABEL_COLUMNS = (
 )
 ALIVE = TraceView(
     "alive",
-    "the memory that is alive at the peak, by the line that allocated it",
+    "memory alive at the peak, by source line",
     (_SOURCE, BYTES, replace(c.COUNT, heading="Blocks"), c.PERCENT, *_LABEL_COLUMNS),
     screen=("source", "bytes", "percent", "count", "purpose"),
     order="bytes",
@@ -124,7 +124,7 @@ ALIVE = TraceView(
 )
 BLOCK = TraceView(
     "block",
-    "the single blocks of that memory, with their stacks",
+    "single blocks of memory, with their stacks",
     (
         _SOURCE,
         BYTES,

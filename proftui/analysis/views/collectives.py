@@ -74,7 +74,7 @@ def _rate_column(name: str, heading: str, over_ranks: pl.Expr) -> Column:
 
 COLLECTIVE = TraceView(
     "collective",
-    "communication by kind, process group and size, with its bandwidth",
+    "communication by kind, group and size",
     (
         *(label_column("collective"), label_column("process_group", "Group"), label_column("ranks")),
         *(label_column("bytes", "Size", brief=format_bytes), c.COUNT, c.TOTAL),

@@ -65,7 +65,7 @@ def _to_rows(profile: Profile, row: Row) -> Drill:
 
 CRITICAL = TraceView(
     "critical",
-    "the critical path: what every moment of a run was waiting for",
+    "what each moment of a step waited for",
     (label_column("kind", glossary=_GLOSSARY), c.NAME, c.TOTAL, c.PERCENT, *_CHANGE, label_column("cause")),
     screen=("name", "total_us", "percent", "cause", "kind"),
     order="total_us",

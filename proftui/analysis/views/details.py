@@ -117,7 +117,7 @@ def _which(events: pl.DataFrame) -> str:
 
 
 def _arguments(args: EventArgs) -> Pairs:
-    return [(key, _written(value)) for key, value in args.written.items()]
+    return [(key, _written(value)) for key, value in args.telling.items()]
 
 
 def _written(value: object) -> str:

@@ -62,7 +62,7 @@ def _lacks_timeline(profile: Profile) -> str | None:
 
 GPU = TraceView(
     "gpu",
-    "each device's busy time, split by kind of work",
+    "devices, busy and idle",
     GPU_COLUMNS,
     screen=("device", "utilization", "busy_us", "idle_us", "compute_us", "exposed_comm_us", "comm_us", "memory_us"),
     order=None,
@@ -74,7 +74,7 @@ GPU = TraceView(
 )
 GAP = TraceView(
     "gap",
-    "idle stretches of a device, and what the host was in",
+    "idle stretches of a device, with their causes",
     (
         *(c.DEVICE, c.START, replace(c.TOTAL, unit=Unit.EVENT_US), label_column("cause")),
         *(Column("host", "Host was in"), c.PERCENT, Column("next_kernel", look=Look.QUIET), c.RUN),

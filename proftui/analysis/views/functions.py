@@ -43,7 +43,7 @@ def _lacks_functions(profile: Profile) -> str | None:
 
 FUNCTION = TraceView(
     "function",
-    "Python functions by their own time, outside operators",
+    "Python functions, by their own time",
     (c.NAME, c.COUNT, replace(c.NESTED_TOTAL, repeats=None), c.SELF, c.DEVICE_TOTAL, c.PERCENT),
     screen=("name", "self_us", "percent", "count", "total_us", "device_total_us"),
     order="self_us",

@@ -85,7 +85,7 @@ def _lacks_lines(profile: Profile) -> str | None:
 SOURCE_COLUMN = label_column("source")
 LINE = TraceView(
     "line",
-    "the lines of your own code, each with the libraries that it calls",
+    "lines of your own code",
     (
         SOURCE_COLUMN,
         label_column("function", details_only=True),

@@ -30,7 +30,7 @@ class Peak(NamedTuple):
 def _events(profile: Profile) -> pl.DataFrame:
     """Give `Trace.memory` each event's `owner` and `run`, and work out `allocated` where the file lacks it."""
     trace, memory = profile.trace, profile.trace.memory
-    if trace.read_memory:
+    if trace.read_memory and trace.metadata.has_output_sizes:
         memory = trace.read_memory(trace)
     else:
         memory = memory.with_columns(find_owners(innermost_at(trace.spans, memory), trace.spans, profile.ops))

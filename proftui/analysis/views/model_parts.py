@@ -92,7 +92,7 @@ _LAYER_SCREEN = (BY_MEASURE, "percent", "forward_us", "backward_us", "instances"
 
 PHASE = TraceView(
     "phase",
-    "backward, recomputation, optimizer, communication, and forward with all else",
+    "forward, backward, optimizer and the like",
     (label_column("phase", glossary=_GLOSSARY), *_TIMES, c.PERCENT, *c.SPREAD, *c.CHANGE),
     screen=("phase", BY_MEASURE, "percent", "self_us", "device_us", "count"),
     measures=MEASURE_COLUMNS | {"total": "self_us"},  # totals overlap

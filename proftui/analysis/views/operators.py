@@ -15,7 +15,7 @@ from proftui.analysis.query.selection import VALUE_COLUMNS
 from proftui.analysis.tables import ROW_MASK, Column, Look, Section, Unit
 from proftui.analysis.tables.view import BY_MEASURE, MEASURE_COLUMNS, Additive, Drill, OverRanks, Row, Rows, TraceView
 from proftui.analysis.views import columns as c
-from proftui.formatting import brief_shapes
+from proftui.formatting import brief_shapes, brief_types
 
 _TIMES = ("self_us", "total_us", "device_total_us", "p95_us", "device_us", "p50_us", "max_us")
 _OF_NODES = ("roof_percent", "op_type", "shapes", "provider", "gb_per_s", "bound")
@@ -101,11 +101,11 @@ def lacks_times(profile: Profile) -> str | None:
 
 NODE = TraceView(
     "node",
-    "graph nodes; for PyTorch, operators by input shapes",
+    "graph nodes, or operators by shape",
     (
         *(c.NAME, c.OP_TYPE, c.PROVIDER, c.SHAPES, *_STATISTICS),
         Column("tflops", "TFLOPS", section=Section.DETAIL, decimals=2, is_rate=True),
-        Column("dtypes", details_only=True),
+        Column("dtypes", details_only=True, plain=brief_types),
         replace(c.KIND, details_only=True),
         *c.CHANGE,
         Column("gb_per_s", "GB/s", section=Section.DETAIL, is_rate=True),
@@ -129,7 +129,7 @@ NODE = TraceView(
 )
 TYPE = TraceView(
     "type",
-    "operator types, annotations and runtime calls",
+    "operator types",
     (c.OP_TYPE, c.KIND, *_STATISTICS, *c.SPREAD, *c.CHANGE),
     screen=("op_type", BY_MEASURE, "percent", "count", "mean_us", *_TIMES[:4], "kind", *_TIMES[4:]),
     essential=5,
@@ -141,7 +141,7 @@ TYPE = TraceView(
 )
 STEP = TraceView(
     "step",
-    "single executions",
+    "single calls",
     (
         *(c.NAME, c.OP_TYPE, c.PROVIDER, c.RUN, c.START),
         *(replace(column, unit=Unit.EVENT_US) for column in (c.NESTED_TOTAL, c.SELF, c.DEVICE_TIME)),

@@ -1,32 +1,36 @@
 """The figures above the findings: what a trace is, and where its time went."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
 
 from proftui.analysis.core import Profile
-from proftui.analysis.core.path.causes import Cause, cause_names, is_cause
+from proftui.analysis.core.path.causes import Cause, cause_names, is_cause, kind_of_cause
 from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.phases import FORWARD, PHASES
 from proftui.analysis.core.runs import unprofiled_ns
+from proftui.analysis.findings.bottleneck import cause_in_words
+from proftui.analysis.findings.check import has_all_records
 from proftui.analysis.findings.review import reviewed_runs
+from proftui.analysis.metrics.model_flops import arithmetic_by_run, why_partial
 from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import MEASURES, Request, Selection, equals, search
 from proftui.analysis.tables import TraceView
+from proftui.analysis.views.headline import caveat_on_rate, describe_speed, peak_memory
 from proftui.analysis.views.kernels import GROUP, KERNEL, OPERATOR_GROUP
 from proftui.analysis.views.model_parts import PHASE
 from proftui.analysis.views.operators import TYPE
-from proftui.analysis.views.run_words import describe_lengths, describe_stages, describe_start_up
+from proftui.analysis.views.run_words import Lengths, describe_lengths, describe_stages, describe_start_up
 from proftui.formatting import capitalized, format_bytes, format_duration, format_percent, pluralize
 from proftui.parsers.model import Kind
-from proftui.parsers.model.polars_utils import has_values
+from proftui.parsers.model.polars_utils import has_values, scatter_sum
 from proftui.parsers.names import EARLY_WORK, ROLE_PATTERNS, Role
+from proftui.work_kinds import WorkKind, kind_of_group
 
 IDLE = "idle"
 OTHER = "other"
-UNEXPLAINED = "unexplained"
 _TOP = 12
 _SPLIT_PARTS = 4
 _INVISIBLE = 0.0005
@@ -37,14 +41,14 @@ class Share(NamedTuple):
     size: float
     """Nanoseconds, or bytes."""
     percent: float
+    kind: WorkKind | None = None
+    """What it is coloured by, if it is work of one kind."""
 
 
 class Breakdown(NamedTuple):
     title: str
     parts: list[Share]
     is_change: bool = False
-    is_of_work: bool = False
-    """Whether the parts are kinds of device work, which have colours of their own."""
     is_of_bytes: bool = False
 
     def written(self, part: Share) -> str:
@@ -52,6 +56,16 @@ class Breakdown(NamedTuple):
         size = format_bytes(abs(part.size)) if self.is_of_bytes else format_duration(abs(part.size))
         sign = "-" if part.size < 0 else "+" if self.is_change and part.size else ""
         return sign + size
+
+    def written_share(self, part: Share) -> str:
+        """Write a part's share in at most six cells, for any change that has a meaning."""
+        sign = "+" if self.is_change else ""
+        forms = f"{part.percent:{sign}.1f}%", f"{part.percent:{sign}.0f}%", f"{part.percent / 100:{sign}.0f}x"
+        return next((form for form in forms if len(form) <= 6), forms[-1])
+
+    @property
+    def largest_first(self) -> list[Share]:
+        return sorted(self.parts, key=lambda part: (part.name == OTHER, -part.size))
 
     def per_run(self, runs: int) -> "Breakdown":
         """Divide the times by the number of runs that they are sums over."""
@@ -63,15 +77,25 @@ class Breakdown(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
-    split: Breakdown | None = None
-    """Parts that add up to the whole."""
-    run_times_ns: list[int] = field(default_factory=list)
-    runs: str = ""
-    remarks: list[tuple[str, str]] = field(default_factory=list)
-    """Further lines, each with its title."""
-    rankings: list[Breakdown] = field(default_factory=list)
     verdict: list[str] = field(default_factory=list)
     """The few figures that matter most, which stand first."""
+    caveat: str | None = None
+    """Why one of those is missing, or partial."""
+    split: Breakdown | None = None
+    """Parts that add up to the whole."""
+    rankings: list[Breakdown] = field(default_factory=list)
+    lengths: list[Lengths] = field(default_factory=list)
+    """Of the runs; in a comparison, of each side's."""
+    remarks: list[tuple[str, str]] = field(default_factory=list)
+    """Further lines about the runs, each with its title."""
+
+    @property
+    def about_runs(self) -> list[tuple[str, str]]:
+        return [*((each.title, each.words) for each in self.lengths), *self.remarks]
+
+    @property
+    def longest_run_ns(self) -> int:
+        return max((time for each in self.lengths for time in each.times_ns), default=0)
 
 
 def facts_of(profile: Profile) -> list[str]:
@@ -93,24 +117,50 @@ def facts_of(profile: Profile) -> list[str]:
 def overview_of(selection: Selection) -> Overview:
     """Describe the runs that the findings speak of. Only the line about the runs' lengths has them all."""
     profile = selection.profile
-    runs = selection.runs
+    metadata = profile.trace.metadata
+    runs = runs_with_rates(selection)
     selection = selection.of(selection.query & reviewed_runs(selection))
     rankings = rank_items(lambda view: view.build(selection), selection.measure, profile.has_work)
     if profile.only_kernels and profile.has_work:
         rankings[0] = top("Kernels", KERNEL.build(selection), "_label", "total_us")
-    split = _split(selection, rankings[profile.has_work])
-    rankings = [ranking.per_run(len(selection.runs)) for ranking in rankings]
-    stages = describe_stages(runs, _unexplained_by_run(profile)) if has_values(runs["stage"]) else ()
-    remarks = [*stages, *_describe_phases(selection), *describe_start_up(profile)]
-    words = describe_lengths(runs, profile.trace.metadata.runs_from == "inferred")
-    if words and (true_ns := unprofiled_ns(profile.trace)):
-        words += f"; {format_duration(true_ns)} with no profiler"
-    return Overview(split, runs["wall_ns"].to_list(), words, remarks, rankings)
+    by_cause = _time_by_cause(selection.scope) if profile.is_timed else {}
+    split = _path_split(profile, by_cause) if profile.is_timed else _totals_split(selection, rankings[profile.has_work])
+
+    true_ns = unprofiled_ns(profile.trace)
+    # The time without a profiler is a usual run's, and says nothing of a run that the query picks.
+    verdict = describe_speed(runs, metadata.run_noun, None if _picks_runs(runs, profile) else true_ns)
+    if profile.is_timed and profile.runs.is_empty():
+        verdict.append(f"{format_duration(profile.end_ns)} in all")
+    if by_cause and has_all_records(profile):
+        verdict.append(f"bottleneck: {cause_in_words(profile, max(by_cause, key=by_cause.__getitem__))}")
+    if peak := peak_memory(profile):
+        verdict.append(str(peak))
+
+    lengths = describe_lengths(runs, are_inferred=metadata.runs_from == "inferred", true_ns=true_ns)
+    stages = describe_stages(runs) if has_values(runs["stage"]) else ()
+    return Overview(
+        verdict=verdict,
+        caveat=caveat_on_rate(runs, why_partial(profile, selection.runs)),
+        split=split,
+        rankings=[ranking.per_run(len(selection.runs)) for ranking in rankings],
+        lengths=lengths,
+        remarks=[*stages, *_describe_phases(selection), *describe_start_up(profile)],
+    )
 
 
-def _unexplained_by_run(profile: Profile) -> pl.DataFrame:
+def _picks_runs(runs: pl.DataFrame, profile: Profile) -> bool:
+    return len(runs) < len(profile.runs) - profile.has_warm_up
+
+
+def runs_with_rates(selection: Selection) -> pl.DataFrame:
+    """Add to the runs their arithmetic; and, for a server's tokens, the time whose work is not in the trace."""
+    profile = selection.profile
+    runs = selection.runs.hstack(arithmetic_by_run(profile)[selection.runs["run"]])
+    if not has_values(runs["tokens"]):
+        return runs.with_columns(lacking_ns=pl.lit(0, pl.Int64))
     unexplained = critical_path(profile).filter(is_cause(Cause.UNEXPLAINED))
-    return unexplained.group_by("run").agg(lacking_ns=pl.sum("dur_ns"))
+    lacking = scatter_sum(len(profile.runs), unexplained["run"], unexplained["dur_ns"])
+    return runs.with_columns(lacking_ns=lacking[runs["run"]])
 
 
 def _describe_phases(selection: Selection) -> Iterator[tuple[str, str]]:
@@ -139,45 +189,59 @@ def _phase_times(selection: Selection) -> dict[str, float]:
 def rank_items(rows_of: Callable[[TraceView], pl.DataFrame], measure: str, has_work: bool) -> list[Breakdown]:
     """Rank the operator types and the kernel groups of a trace or a job."""
     operators = top(f"Operators by {MEASURES[measure]}", rows_of(TYPE), "op_type", f"{measure}_us")
-    groups = rows_of(GROUP if has_work else OPERATOR_GROUP)
-    return [operators, top("Kernel groups" if has_work else "Groups", groups, "group", "total_us")]
+    groups = top("Kernel groups" if has_work else "Groups", rows_of(GROUP if has_work else OPERATOR_GROUP), "group")
+    parts = [part._replace(kind=kind_of_group(part.name)) for part in groups.parts]
+    return [operators, groups._replace(parts=parts)]
 
 
-def top(title: str, table: pl.DataFrame, name: str, time: str) -> Breakdown:
+def top(title: str, table: pl.DataFrame, name: str, time: str = "total_us") -> Breakdown:
     rows = table.filter(pl.col(time) > 0).sort(time, descending=True, maintain_order=True).head(_TOP)
     parts = rows.select(name, pl.col(time) * 1000, pl.col("percent").fill_null(0)).rows()
     return Breakdown(title, [Share(*part) for part in parts])
 
 
-def shares(title: str, times: Mapping[str, float], is_of_work: bool = False) -> Breakdown | None:
-    whole = sum(times.values())
-    parts = [Share(name, time, 100 * time / whole) for name, time in times.items() if time > _INVISIBLE * whole > 0]
-    return Breakdown(title, parts, is_of_work=is_of_work) if whole else None
+def shares(title: str, parts: Iterable[tuple[str, float, WorkKind | None]]) -> Breakdown | None:
+    """Make a whole of some parts, each with its name, its size and its kind."""
+    parts = list(parts)
+    whole = sum(size for _, size, _ in parts)
+    if whole <= 0:
+        return None
+    visible = [Share(name, size, 100 * size / whole, kind) for name, size, kind in parts if size > _INVISIBLE * whole]
+    return Breakdown(title, visible)
 
 
 def device_split(sum_ns: Callable[[str], int], accelerator: str) -> Breakdown | None:
     """Split the devices' span, given the sum of each of their times. Copies count only with no kernel beside them."""
     span, busy, compute, exposed = map(sum_ns, ("span", "busy", "compute", "exposed_comm"))
-    times = {"compute": compute, "exposed comm": exposed, "copies": busy - compute - exposed, IDLE: span - busy}
-    return shares(f"{accelerator} time", {**times}, is_of_work=True)
+    parts = (
+        ("compute", compute, WorkKind.COMPUTE),
+        ("exposed comm", exposed, WorkKind.COMMUNICATION),
+        ("copies", busy - compute - exposed, WorkKind.DATA),
+        (IDLE, span - busy, WorkKind.LOST),
+    )
+    return shares(f"{accelerator} time", parts)
 
 
-def _path_split(scope: Selection) -> Breakdown | None:
-    """Split the critical path by its causes, which add up to the runs."""
-    profile = scope.profile
+def _time_by_cause(scope: Selection) -> dict[Cause, int]:
     sums = selected_path(scope).group_by("cause").agg(pl.sum("dur_ns")).sort("cause")
-    times = dict(zip(cause_names(profile)[sums["cause"]], sums["dur_ns"], strict=True))
-    return shares(f"A {profile.trace.metadata.run_noun}" if len(profile.runs) else "Time", times, is_of_work=True)
+    return {Cause(cause): time for cause, time in sums.rows()}
 
 
-def _split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
-    profile, accelerator = selection.profile, selection.profile.trace.metadata.accelerator
-    if profile.is_timed:
-        return _path_split(selection.scope)
+def _path_split(profile: Profile, by_cause: Mapping[Cause, int]) -> Breakdown | None:
+    """Split the critical path by its causes, which add up to the runs."""
+    names = cause_names(profile)
+    parts = ((names[cause], time, kind_of_cause(cause, profile)) for cause, time in by_cause.items())
+    return shares(f"A {profile.trace.metadata.run_noun}" if len(profile.runs) else "Time", parts)
+
+
+def _totals_split(selection: Selection, ranking: Breakdown) -> Breakdown | None:
+    """Split a file of totals by its largest groups or operators."""
+    profile = selection.profile
+    metadata = profile.trace.metadata
     if selection.measure == "total":  # totals overlap, so they split nothing
         ranking = top("", TYPE.build(Selection(profile, Request(selection.query, "self"))), "op_type", "self_us")
-    times = {part.name: part.size for part in ranking.parts[:_SPLIT_PARTS]}
+    parts = [(part.name, part.size, part.kind) for part in ranking.parts[:_SPLIT_PARTS]]
     whole = selection.work_total_ns if profile.has_work else selection.host_total_ns
+    parts.append((OTHER, round(whole - sum(size for _, size, _ in parts)), None))
     is_on_device = profile.has_work or selection.measure == "device"
-    title = f"{accelerator if is_on_device else capitalized(profile.trace.metadata.operator_noun)} time"
-    return shares(title, times | {OTHER: round(whole - sum(times.values()))}, profile.has_work)
+    return shares(f"{metadata.accelerator if is_on_device else capitalized(metadata.operator_noun)} time", parts)

@@ -61,7 +61,7 @@ _COVERED = Column("coverage_percent", "Coverage %")
 COVERAGE = (Column("absorbed_nodes"), Column("baseline_nodes", details_only=True), _COVERED)
 PROVIDER = TraceView(
     "provider",
-    "execution providers, CPU fallback and inserted copies",
+    "execution providers, with inserted copies",
     (
         *(c.PROVIDER, Column("nodes", additive=True), Column("node_percent", "% nodes", additive=True)),
         *(c.COUNT, c.SELF, c.PERCENT, c.DEVICE_TIME, Column("memcpy_nodes", additive=True, details_only=True)),

@@ -36,5 +36,17 @@ VIEW_KEYS = {
     "collective": "C",
 }
 """The keys that open views in the app, which are the same in every trace."""
-TAB_ORDER = ("summary", "rank", "node", "type", "kernel", "layer", "run", "critical", "collective", "tree", "group")
-"""Which views get a tab first, where not all fit. The others follow."""
+TIMELINE_NAME = "timeline"
+FIRST_TABS = ("summary", "node", "type", "step")
+LAST_TAB = ("rank", "kernel", "layer", "group")
+"""After the first tabs and the timeline's, there is one more: the first of these that a dataset has."""
+QUESTIONS = {
+    "What should I change?": ("summary", "line", "critical"),
+    "Which operators are slow?": ("type", "node", "step", "group", "provider"),
+    "Which part of my program is slow?": ("layer", "instance", "phase", "tree", "function", "thread"),
+    "What does the GPU do?": ("kernel", "gpu", "gap"),
+    "What happens over time?": (TIMELINE_NAME, "run"),
+    "Where does memory go?": ("alive", "block", "memory", "allocator"),
+    "What do the ranks wait for?": ("rank", "collective"),
+}
+"""The menu of views, by the question that each answers."""

@@ -1,6 +1,7 @@
 """The summary's lines about runs: how long they take, a server's stages, and the start-up."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
@@ -8,10 +9,10 @@ from proftui.analysis.core import Profile, number, total
 from proftui.analysis.core.runs import EMPTY, WARM_UP
 from proftui.formatting import format_duration, pluralize
 
-_NOTABLE = 0.1
+NOTABLE_WAITING = 0.1
 
 
-def _usual(runs: pl.DataFrame) -> pl.DataFrame:
+def usual_runs(runs: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(~pl.col("note").is_in([WARM_UP, EMPTY]).fill_null(False))
 
 
@@ -20,8 +21,22 @@ def _spread(times: pl.Series) -> str:
     return middle if len(times) == 1 else f"median {middle}, {low} to {high}"
 
 
-def describe_lengths(runs: pl.DataFrame, are_inferred: bool) -> str:
-    usual = _usual(runs)
+class Lengths(NamedTuple):
+    title: str
+    times_ns: list[int]
+    words: str
+
+    def columns(self, most: int) -> list[int]:
+        """Give the times for a chart. Where there are too many, each is the longest of some neighbours."""
+        step = max(-(-len(self.times_ns) // most), 1)
+        return [max(self.times_ns[start : start + step]) for start in range(0, len(self.times_ns), step)]
+
+
+def describe_lengths(
+    runs: pl.DataFrame, title: str = "Runs", *, are_inferred: bool = False, true_ns: float | None = None
+) -> list[Lengths]:
+    """Describe how long the runs take, if there are any. `true_ns` is their length with no profiler."""
+    usual = usual_runs(runs)
     words = []
     if usual["stage"].drop_nulls().n_unique() > 1:  # one median would be of nothing
         words.append(pluralize(len(usual), "step"))
@@ -34,12 +49,14 @@ def describe_lengths(runs: pl.DataFrame, are_inferred: bool) -> str:
         words.append(f"warm-up {format_duration(number(first.max()))}")
     if words and are_inferred:
         words.append("inferred")
-    return "; ".join(words)
+    if words and true_ns:
+        words.append(f"{format_duration(true_ns)} with no profiler")
+    return [Lengths(title, runs["wall_ns"].to_list(), "; ".join(words))] if words else []
 
 
-def describe_stages(runs: pl.DataFrame, unexplained: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    """Describe a server's steps. `unexplained` has each run's time, as `lacking_ns`, whose work is not in the trace."""
-    runs = _usual(runs).join(unexplained, "run", "left").with_columns(pl.col("lacking_ns").fill_null(0))
+def describe_stages(runs: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    """Describe a server's steps. A run's `lacking_ns` is its time whose work is not in the trace."""
+    runs = usual_runs(runs)
     for stage in ("prefill", "mixed", "decode", "draft"):
         if (own := runs.filter(stage=stage)).is_empty():
             continue
@@ -53,7 +70,7 @@ def describe_stages(runs: pl.DataFrame, unexplained: pl.DataFrame) -> Iterator[t
             words += f"; {each} a token, at batch size {low}"
             if low != high:
                 words += f" to {high}"
-            if total(counted["lacking_ns"]) > _NOTABLE * total(counted["wall_ns"]):
+            if total(counted["lacking_ns"]) > NOTABLE_WAITING * total(counted["wall_ns"]):
                 words += ", without the unexplained waiting"
         yield stage.capitalize(), words
 

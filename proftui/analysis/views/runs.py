@@ -8,6 +8,7 @@ import polars as pl
 from proftui.analysis.core import Profile, number, percent, total, us
 from proftui.analysis.core.runs import WARM_UP, unprofiled_ns
 from proftui.analysis.metrics.events import clock_events
+from proftui.analysis.metrics.model_flops import arithmetic_by_run, mfu_percent, tflops
 from proftui.analysis.metrics.what_if import MOST_UNEXPLAINED, doubtful_runs, predicted_walls, runs_on_other_threads
 from proftui.analysis.query import MEASURES, Request, Selection, equals
 from proftui.analysis.tables import Additive, Column, Drill, OverRanks, TraceView, label_column, time_column
@@ -27,6 +28,7 @@ def _runs(selection: Selection) -> pl.DataFrame:
     is_usual = pl.col("stage").ne_missing("prefill") & pl.col("note").ne_missing(WARM_UP)
     factor = selection.request.what_if
     predicted = [us(pl.lit(predicted_walls(selection, factor)[runs["run"]])).alias("predicted_us")] if factor else []
+    runs = runs.hstack(arithmetic_by_run(profile)[runs["run"]])
     return runs.select(
         *predicted,
         "run",
@@ -41,6 +43,8 @@ def _runs(selection: Selection) -> pl.DataFrame:
         by_run(calls, "calls").alias("count"),
         us(by_run(calls, "self_ns")).alias("self_us"),
         us(pl.when(is_usual).then(pl.lit(unprofiled_ns(profile.trace), pl.Float64))).alias("unprofiled_us"),
+        tflops=tflops(pl.col("flops"), pl.col("wall_ns")),
+        mfu_percent=mfu_percent(pl.col("ideal_ns"), pl.col("wall_ns")),
     )
 
 
@@ -99,7 +103,7 @@ _HOST = replace(c.TOTAL, heading="Host", repeats="wall_us")
 _SHARE = replace(c.PERCENT, heading="% host")
 RUN = TraceView(
     "run",
-    "iterations, with warm-up and outliers marked",
+    "steps, or inference runs",
     (
         c.RUN,
         c.NAME,
@@ -117,6 +121,8 @@ RUN = TraceView(
         replace(c.SHAPES, heading="Inputs"),
         time_column("predicted_us", "Estimate", additive=True),
         time_column("unprofiled_us", "No profiler"),
+        Column("tflops", "TFLOPS", is_rate=True),
+        Column("mfu_percent", "MFU %"),
     ),
     screen=(
         "name",
@@ -129,6 +135,8 @@ RUN = TraceView(
         "shapes",
         "total_us",
         "device_total_us",
+        "mfu_percent",
+        "tflops",
     ),
     bar="wall_us",
     order=None,

@@ -1,6 +1,6 @@
 """The first screen of any dataset: its findings, each leading to the rows that prove it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from proftui.parsers.model import Columns
 FINDING = "finding"
 CONTEXT = "context"
 """The values of the column `kind`."""
+_LEADING = 3
 
 _ROWS: Columns = {
     "finding": pl.String,
@@ -55,6 +56,12 @@ def _as_row(finding: Finding) -> Row:
     }
 
 
+def count_leading(rows: Sequence[Row]) -> int:
+    """Count the rows that stand first on a screen or a page: up to the third finding, or else the first row."""
+    findings = [number for number, row in enumerate(rows, 1) if row["kind"] == FINDING]
+    return findings[:_LEADING][-1] if findings else min(len(rows), 1)
+
+
 def finding_to_rows(row: Row) -> Drill:
     """Lead from a finding to its rows. In the gap view `d` is a gap's length, so that query selects no events."""
     return Drill(
@@ -77,7 +84,7 @@ def describe_stake(row: Row, is_loss: bool) -> str:
 
 SUMMARY = TraceView(
     "summary",
-    "what this trace is, where its time went, and why",
+    "the verdict, and what to change",
     [time_column(name) if name.endswith("_us") else Column(name) for name in _ROWS if not name.startswith("_")],
     screen=("finding", "stake_us", "evidence"),
     order=None,

@@ -137,7 +137,7 @@ def _lacks_calls(profile: Profile) -> str | None:
 
 TREE: TraceView = TraceView(
     "tree",
-    "call paths through annotations, modules, Python frames, operators and kernels",
+    "call paths, from Python to kernels",
     (
         *(Column("path", details_only=True), c.NAME, Column("depth", unit=Unit.ID, details_only=True)),
         *(replace(c.COUNT, additive=False), time_column("total_us"), c.SELF, c.DEVICE_TOTAL),

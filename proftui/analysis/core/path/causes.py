@@ -15,6 +15,7 @@ from proftui.analysis.core.profile import Profile
 from proftui.parsers.model.intervals import Coverage, cut, piece_at
 from proftui.parsers.model.polars_utils import END
 from proftui.parsers.names import Role, short_provider
+from proftui.work_kinds import WorkKind
 
 
 class Cause(IntEnum):
@@ -94,10 +95,22 @@ _BY_PART = {
     Part.UNEXPLAINED: Cause.UNEXPLAINED,
 }
 _CAUSE_OF_PART = pl.Series([_BY_PART[part].value for part in Part], dtype=pl.UInt8)
+_KINDS = {
+    **dict.fromkeys((Cause.KERNELS, Cause.ACCELERATOR, Cause.RECOMPUTATION, Cause.OPTIMIZER), WorkKind.COMPUTE),
+    **dict.fromkeys((Cause.COPIES, Cause.DATA_LOADING, Cause.SAVING), WorkKind.DATA),
+    Cause.COMMUNICATION: WorkKind.COMMUNICATION,
+    Cause.OUTSIDE_OPERATORS: WorkKind.HOST,
+}
 
 
 def is_cause(*causes: Cause) -> pl.Expr:
     return pl.any_horizontal(pl.col("cause") == cause.value for cause in causes)
+
+
+def kind_of_cause(cause: Cause, profile: Profile) -> WorkKind:
+    if cause is Cause.OPERATORS:
+        return WorkKind.HOST if profile.has_work or profile.hides_gpu_work else WorkKind.COMPUTE
+    return _KINDS.get(cause, WorkKind.LOST)
 
 
 def cause_names(profile: Profile) -> pl.Series:

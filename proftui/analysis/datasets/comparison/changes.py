@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.core import number
+from proftui.analysis.core.path.causes import Cause
 from proftui.analysis.datasets.comparison.sides import Sides
 from proftui.analysis.datasets.comparison.status import SIZE_OF_CHANGE, Status
 from proftui.analysis.datasets.comparison.verdict import Verdict, describe_change, describe_times, verdict_on
@@ -16,7 +17,6 @@ from proftui.analysis.tables import Row, TraceView
 from proftui.analysis.views.critical import CRITICAL
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
-from proftui.analysis.views.overview import UNEXPLAINED
 from proftui.formatting import capitalized, format_duration, join_words, pluralize
 from proftui.parsers.names import ANY_STEP
 
@@ -113,7 +113,7 @@ class Changes:
             words.append(f"all else {_signed(clock['delta_us'] - told['delta_us'].sum())}")
         evidence = f"These add up to {_signed(clock['delta_us'])} a run: {', '.join(words)}."
         item = items.filter(pl.col("cause") == cause, pl.col("delta_us") * largest["delta_us"] > 0).head(1)
-        if cause == UNEXPLAINED:
+        if cause == Cause.UNEXPLAINED.name.lower():
             evidence += " That is waiting for something that a trace lacks, so the program itself may be no different."
         elif len(item) and item["name"][0] not in (ANY_STEP, f"({cause})"):
             evidence += f" {item['name'][0]} alone is {_signed(item['delta_us'][0])}."

@@ -19,12 +19,13 @@ from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.memory.moments import Moment
 from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
-from proftui.analysis.query.keys import Key
+from proftui.analysis.query.keys import SCOPE_KEYS, Key
 from proftui.analysis.tables import Additive, Drill, OverRanks, Row, Rows, Table, TraceView, View
 from proftui.analysis.views.columns import CHANGE
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
 from proftui.analysis.views.overview import Breakdown, Overview, Share
+from proftui.analysis.views.run_words import describe_lengths
 from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.summary import SUMMARY, as_rows
 
@@ -43,7 +44,7 @@ class Comparison(TimedDataset):
         self.sides = Sides(base, new)
         self.profile = new.profile
         self.options = new.options
-        depth = 2 if base.title == new.title else 1
+        depth = 2 if Path(base.name).name == Path(new.name).name else 1
         self._names = ["/".join(Path(side.name).parts[-depth:]) for side in (base, new)]
         self.title = f"{self._names[1]} vs {self._names[0]}"
         self.paths = new.paths + base.paths
@@ -63,7 +64,7 @@ class Comparison(TimedDataset):
             and (are_traces or view.additive.over_ranks is OverRanks.SUM)
         }
         compared = {name: _with_change_first(view, self._keys(name)) for name, view in self._paired.items()}
-        self.views = {**new.views, **compared, SUMMARY.name: replace(SUMMARY, description="what changed")}
+        self.views = {**new.views, **compared, SUMMARY.name: replace(SUMMARY, description="the verdict on a change")}
         self._reasons = {name: self._why_not_compared(name) for name in self._paired}
         groups = None if self._reasons[GROUP.name] else self._paired[GROUP.name]
         self._doubt = doubt_about_files(self.sides, groups, self.measures[0])
@@ -226,7 +227,10 @@ class Comparison(TimedDataset):
         if (causes := self.sides.path_changes(request)) is not None:
             whole = number(self.sides.differences(RUN, (), request).rows["base_us"].sum())
             rankings[1:] = [_ranking("Critical path", causes, "cause", whole)]
-        return Overview(rankings=rankings)
+        scope = Request(request.query.only(*SCOPE_KEYS))
+        before = describe_lengths(self.sides.base.runs(scope), "Before")
+        after = describe_lengths(self.sides.new.runs(scope), "After")
+        return Overview(rankings=rankings, lengths=before + after)
 
 
 def _has_own_measure(view: TraceView) -> bool:

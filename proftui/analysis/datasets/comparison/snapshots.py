@@ -45,7 +45,10 @@ class SnapshotComparison(Dataset):
         self.paths = new.paths + base.paths
         self.arguments = [*new.arguments, "--baseline", *base.arguments]
         self.facts = new.facts[:1]
-        self.views = {**new.views, SUMMARY.name: replace(new.views[SUMMARY.name], description="what changed")}
+        self.views = {
+            **new.views,
+            SUMMARY.name: replace(new.views[SUMMARY.name], description="the verdict on a change"),
+        }
         for view in (alive.ALIVE, ALLOCATOR):
             self.views[view.name] = replace(
                 view,

@@ -30,13 +30,15 @@ from proftui.analysis.query.keys import SCOPE_KEYS, Key, mask_of
 from proftui.analysis.query.masks import apply_mask
 from proftui.analysis.tables import Drill, Row, TraceView
 from proftui.analysis.views.collectives import WAIT
+from proftui.analysis.views.headline import caveat_on_rate, describe_speed
 from proftui.analysis.views.kernels import OPERATOR_GROUP
 from proftui.analysis.views.overview import OTHER, Overview, device_split, rank_items, shares
 from proftui.analysis.views.run_words import describe_lengths
 from proftui.errors import InputError, UsageError
-from proftui.formatting import pluralize
+from proftui.formatting import format_percent, pluralize
 from proftui.parsers.io.cancellation import checkpoint
 from proftui.parsers.io.source import Progress
+from proftui.work_kinds import WorkKind
 
 T = TypeVar("T")
 _REMEMBERED = 8
@@ -227,6 +229,12 @@ class Job(Recording):
             return Drill(view.additive.below, view.additive.select(row), str(row[view.screen[0]]))
         return None
 
+    def runs(self, request: Request) -> pl.DataFrame:
+        """Give each run as its median rank has it."""
+        in_scope = self.summaries(request.with_query(request.query.only(*SCOPE_KEYS)))
+        runs = pl.concat([self.ranks[0].runs.clear(), *(each.runs for each in in_scope)]).sort("wall_ns")
+        return runs.group_by("run").agg(pl.all().get(pl.len() // 2)).sort("run")
+
     def overview(self, request: Request) -> Overview:
         request = self.resolved(request)
         has_work = any(summary.traits.has_work for summary in self.ranks)
@@ -240,11 +248,24 @@ class Job(Recording):
         if has_work:
             split = device_split(sum_ns, self.ranks[0].metadata.accelerator)
         else:
-            waiting = {"waiting for ranks": sum_ns("wait"), OTHER: max(sum_ns("wall") - sum_ns("wait"), 0)}
-            split = shares("Rank time", waiting) if sum_ns("wait") else None
-        runs = pl.concat([self.ranks[0].runs.clear(), *(each.runs for each in in_scope)]).sort("wall_ns")
-        runs = runs.group_by("run").agg(pl.all().get(pl.len() // 2)).sort("run")  # each as its median rank has it
-        return Overview(split, runs["wall_ns"].to_list(), describe_lengths(runs, False), rankings=rankings)
+            waiting = ("waiting for ranks", sum_ns("wait"), WorkKind.LOST)
+            working = (OTHER, max(sum_ns("wall") - sum_ns("wait"), 0), None)
+            split = shares("Rank time", [waiting, working]) if sum_ns("wait") else None
+        runs = self.runs(request)
+        verdict = describe_speed(runs, self.ranks[0].metadata.run_noun)
+        verdict[1:] = [f"{rate} a rank" for rate in verdict[1:]]
+        if split and has_work and not self.traits.lacks_kernels:
+            largest = max(split.parts, key=lambda part: part.size)
+            verdict.append(f"{split.title} is {format_percent(largest.percent, 100)} {largest.name}")
+        if peaks := [each.peak for each in in_scope if each.peak]:
+            verdict.append(str(max(peaks, key=lambda peak: peak.bytes)))
+        return Overview(
+            verdict=verdict,
+            caveat=caveat_on_rate(runs, in_scope[0].caveat if in_scope else None),
+            split=split,
+            rankings=rankings,
+            lengths=describe_lengths(runs),
+        )
 
     @property
     def has_warm_up(self) -> bool:

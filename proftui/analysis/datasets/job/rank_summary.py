@@ -15,11 +15,14 @@ from proftui.analysis.datasets.trace import VIEWS, TraceDataset
 from proftui.analysis.kernels.groups import CustomRule
 from proftui.analysis.metrics.collectives import selected_collectives
 from proftui.analysis.metrics.means import Means
+from proftui.analysis.metrics.model_flops import ARITHMETIC, why_partial
 from proftui.analysis.metrics.path import names_of
 from proftui.analysis.query import Request, Selection
 from proftui.analysis.query.keys import KEYS, Level
 from proftui.analysis.tables import OverRanks, Rows
 from proftui.analysis.views.devices import GPU
+from proftui.analysis.views.headline import PeakMemory, peak_memory
+from proftui.analysis.views.overview import runs_with_rates
 from proftui.errors import InputError
 from proftui.parsers.io.source import version_of
 from proftui.parsers.model import Kind, TraceMetadata
@@ -61,7 +64,10 @@ class RankSummary:
     traits: Traits
     measures: tuple[str, ...]
     runs: pl.DataFrame
-    """Some columns of `Profile.runs`, for those in scope."""
+    """Some columns of `Profile.runs`, for those in scope, and their rates."""
+    caveat: str | None
+    """Why its MFU is missing or partial."""
+    peak: PeakMemory | None
     wall_ns: int
     unavailable: dict[str, str | None]
     views: dict[str, pl.DataFrame]
@@ -116,7 +122,7 @@ def reduce_rank(file: RankFile, request: Request, per_run: bool | None = None) -
     selection = Selection(profile, request)
     unavailable = {name: trace.unavailable_reason(name) for name in VIEWS}
     views = [trace.views[name] for name in (*SUMMED, GPU.name) if not unavailable[name]]
-    runs = selection.runs
+    runs = runs_with_rates(selection)
     calls = selected_collectives(selection.scope).drop_nulls("start_ns")
     selected = selected_collectives(selection)
     on_host = profile.spans[selected["span"].drop_nulls()]
@@ -127,7 +133,9 @@ def reduce_rank(file: RankFile, request: Request, per_run: bool | None = None) -
         warnings=trace.warnings,
         traits=trace.traits,
         measures=trace.measures,
-        runs=runs.select("run", "name", "wall_ns", "note", "stage", "shapes"),
+        runs=runs.select("run", "name", "wall_ns", "note", "stage", "shapes", "tokens", "lacking_ns", *ARITHMETIC),
+        caveat=why_partial(profile, runs),
+        peak=peak_memory(profile),
         wall_ns=total(runs["wall_ns"]) if len(profile.runs) else profile.end_ns,
         unavailable=unavailable,
         views={view.name: view.build(selection) for view in views},

@@ -12,8 +12,9 @@ from proftui.analysis.metrics.tracks import RankLanes
 from proftui.errors import InputError
 from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.polars_utils import END
+from proftui.work_kinds import WorkKind
 
-COMPUTE, WAITING, COMMUNICATION = "compute", "waiting", "communication"
+_LAYERS = {"communication": WorkKind.COMMUNICATION, "waiting": WorkKind.LOST, "compute": WorkKind.COMPUTE}
 _TIMES = ("start_ns", "dur_ns")
 
 
@@ -43,7 +44,7 @@ def across_ranks(lanes: Mapping[int, pl.DataFrame], calls: pl.DataFrame, run: in
         waiting = waits.filter(rank=rank).join(own, "start_ns", "semi")
         pieces = _pieces([own, waiting, lane.filter("is_compute")])
         parts.append(pieces.with_columns(pl.col("start_ns") - offsets.get(rank, 0), rank=rank))
-    return RankLanes(pl.concat(parts), (COMMUNICATION, WAITING, COMPUTE), run)
+    return RankLanes(pl.concat(parts), _LAYERS, run)
 
 
 def _pieces(layers: list[pl.DataFrame]) -> pl.DataFrame:

@@ -39,7 +39,7 @@ class JobView(View):
 _COLUMNS = (Column("rank", unit=Unit.ID), Column("runs"), *GPU_COLUMNS, time_column("self_us"))
 RANK = JobView(
     "rank",
-    "each rank's compute, waiting, communication and idle time",
+    "ranks, working and waiting",
     (*_COLUMNS, Column("file", look=Look.QUIET), NOTE, time_column("wall_us"), time_column("wait_us")),
     screen=("rank", "wall_us", "wait_us", "note", "compute_us", "exposed_comm_us", "idle_us", "utilization", "comm_us"),
     order=None,
