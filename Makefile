@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TRACE ?= tests/samples/constructed/kineto-training-rank-0.json.gz
+TRACE ?= tests/samples/slow-training
 VENV ?= .venv
 BIN := $(VENV)/bin
 

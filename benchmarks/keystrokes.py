@@ -24,7 +24,7 @@ class Screen:
         self.process = subprocess.Popen([PROFTUI, trace], env=environment, start_new_session=True, **streams)
         os.close(terminal)
         seen = b""
-        while b"Findings" not in seen:
+        while b"What to change" not in seen:
             seen += os.read(self.master, 1 << 16)
         time.sleep(3)  # as someone who reads the summary would
         self.press("")

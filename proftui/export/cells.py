@@ -32,13 +32,13 @@ def cell_writer(column: Column, values: pl.Series, is_exact: bool) -> CellWriter
         return lambda value: safe(plain(str(value or "")))
     if column.unit not in (Unit.SUM_US, Unit.EVENT_US) or not values.dtype.is_float():
         return partial(cell, column)
-    digits = len(f"{number(values.abs().max()):.0f}")
+    digits = len(f"{number(values.filter(values.is_finite()).abs().max()):.0f}")
     decimals = 0 if (values == values.round()).all() else min(max(_DIGITS - digits, 0), column.file_decimals)
     return partial(cell, column, decimals=decimals)
 
 
 def widest_cell(column: Column, values: pl.Series, write: CellWriter) -> int:
     """Measure a column. Among numbers with the same decimals, the widest is the least or the greatest."""
-    has_fixed_decimals = values.dtype.is_numeric() and not column.is_rate
+    has_fixed_decimals = values.dtype.is_numeric() and not column.is_rate and values.is_finite().all()
     candidates = [values.min(), values.max()] if has_fixed_decimals else values.unique().to_list()
     return max((width(write(value)) for value in candidates), default=0)

@@ -28,13 +28,20 @@ def test_a_table_is_aligned_and_has_a_total(cli, trace):
         0,
         "op_type  count  self_us  percent\n"
         "-------  -----  -------  -------\n"
-        "Conv         2   85.000    85.00\n"
-        "Relu         1   10.000    10.00\n"
-        "gemm         1    5.000     5.00\n"
+        "Conv         2       85    85.00\n"
+        "Relu         1       10    10.00\n"
+        "gemm         1        5     5.00\n"
         "-------  -----  -------  -------\n"
-        "total        4  100.000   100.00\n",
+        "total        4      100   100.00\n",
         "",
     )
+
+
+def test_long_times_lose_their_decimals_unless_only_data_is_asked_for(cli, tmp_path):
+    trace = Kineto().op("aten::add", 0, 1_167_452.25, [[2, 3], [], []]).write(tmp_path / "long.json")
+    words = trace, "--view", "node", "--columns", "shapes,self_us"
+    assert cli(*words).out.splitlines()[2].split() == ["2x3", "1,167,452"]
+    assert cli(*words, "-d").out.split() == ["[[2,3],[],[]]", "1,167,452.250"]
 
 
 def test_the_total_of_a_limited_table_says_that_it_covers_all_rows(cli, trace):
@@ -120,7 +127,7 @@ def test_every_view_fits_80_columns(at_80_columns, view):
     if view in ("function", "line", "alive", "block"):
         trace = SAMPLES / "torch213-transformer-cpu-stacks-memory.json.gz"
     if view == "allocator":
-        trace = min((SAMPLES / "snapshots").glob("*.pickle*"))
+        trace = SAMPLES / "snapshots" / "oom-too-big.pickle"
     lines = at_80_columns(trace, "--view", view, "-l", 5)
     assert len(lines) > 2
     assert max(map(width, lines)) <= 80
@@ -164,10 +171,10 @@ def test_groups_of_a_statistics_file(cli, tmp_path):
     words = ("--input", CONSTRUCTED / "rocprof_csv-v1-stats.csv", "--view", "group")
     assert [line.split() for line in cli(*words).out.splitlines() if "--" not in line] == [
         ["group", "kernels", "count", "total_us", "percent"],
-        ["gemm", "1", "1,200", "7,500.120", "75.00"],
-        ["element-wise", "1", "40", "2,490.380", "24.90"],
-        ["memcpy", "1", "3", "9.500", "0.10"],
-        ["total", "3", "1,243", "10,000.000", "100.00"],
+        ["gemm", "1", "1,200", "7,500.12", "75.00"],
+        ["element-wise", "1", "40", "2,490.38", "24.90"],
+        ["memcpy", "1", "3", "9.50", "0.10"],
+        ["total", "3", "1,243", "10,000.00", "100.00"],
     ]
     (tmp_path / "groups.toml").write_text('[[group]]\nname = "mine"\nmatch = "Cijk|relu"\n')
     rows = cli(*words, "--groups", tmp_path / "groups.toml", "--format", "json").rows

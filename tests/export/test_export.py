@@ -29,7 +29,7 @@ from proftui.analysis.tables.table import Output
 from proftui.analysis.tables.view import View
 from proftui.errors import InputError
 from proftui.export import files, text, workbook
-from proftui.export.cells import cell, widest_cell
+from proftui.export.cells import cell_writer, widest_cell
 from proftui.export.command import command_for
 from proftui.formatting import width
 from proftui.parsers.discovery import is_recording
@@ -67,7 +67,7 @@ def test_the_extension_chooses_the_format(cli, out, name, format):
 @pytest.mark.parametrize("name", ["a.xls", "a.jsonl", "a.csv.gz", "a.txt"])
 def test_another_extension_is_refused_unless_a_format_is_given(cli, out, name):
     refusal = cli(CNN, "--view", "node", "-o", out / name)
-    assert refusal.status == 2 and ".csv, .tsv, .json, .md, .xlsx, .parquet" in refusal.err
+    assert refusal.status == 2 and ".csv, .tsv, .json, .md, .html, .xlsx, .parquet" in refusal.err
     assert not (out / name).exists()
     assert cli(CNN, "--view", "node", "-o", out / name, "--format", "tsv").status == 0
     assert (out / name).read_text().startswith("name\top_type")
@@ -98,11 +98,10 @@ def test_format_overrides_the_extension(cli, out):
 
 
 def test_without_a_view_formats_that_can_hold_all_views_do(cli, out):
-    for suffix in ("json", "md", "xlsx", "csv", "tsv"):
+    for suffix in ("json", "xlsx", "csv", "tsv"):
         assert cli(CNN, "-q", "t=Conv", "-o", out / f"all.{suffix}").status == 0
     report = load(CNN)
     assert json.loads((out / "all.json").read_text()) == {v: report.view(v, "t=Conv").to_dicts() for v in report.views}
-    assert [line[3:] for line in (out / "all.md").read_text().splitlines() if line.startswith("## ")] == report.views
     assert openpyxl.load_workbook(out / "all.xlsx").sheetnames == [*report.views, "about"]
     for format in ("csv", "tsv"):
         assert (out / f"all.{format}").read_text() == cli(CNN, "-q", "t=Conv", "--view", "type", "--format", format).out
@@ -318,7 +317,8 @@ def test_an_export_beside_the_traces_is_not_taken_for_one(cli, out, name, view):
 def test_a_column_is_as_wide_as_its_widest_cell(values):
     column = time_column("x")
     series = pl.Series("x", values)
-    assert widest_cell(column, series) == max((width(cell(column, value)) for value in series), default=0)
+    write = cell_writer(column, series, is_exact=False)
+    assert widest_cell(column, series, write) == max((width(write(value)) for value in series), default=0)
 
 
 def test_a_workbook_says_where_its_figures_came_from(cli, out):

@@ -15,8 +15,7 @@ def test_where_nothing_fires_it_says_the_bottleneck_and_what_was_not_checked(sum
     assert (row["kind"], row["stake_us"]) == ("context", None)
     assert summary(busy(), "t=nothing")["bottleneck"]["finding"] == "Nothing matches the query."
     assert "idle time" in Summary(CONSTRUCTED / "trtexec-profile.json")["bottleneck"]["advice"]
-    (row,) = summary(Kineto().op("aten::cudnn_convolution", 0, 5)).rows
-    assert "kernels were not recorded" in row["advice"] and "ProfilerActivity.CUDA" in row["advice"]
+    assert "ProfilerActivity.CUDA" in summary(Kineto().op("aten::cudnn_convolution", 0, 5))["missing-device"]["advice"]
 
 
 def test_a_large_finding_is_not_followed_by_an_all_clear(summary):

@@ -34,7 +34,7 @@ def test_work_in_a_thread_pool_is_not_called_untraced(summary, cli, tmp_path):
     trace = Kineto().step(0, 0, 10_000).op("aten::empty", 0, 500).op("aten::mm", 1000, 9000, tid=PID + 1)
     found = summary(trace)
     assert found.ids == ["other-threads"] and "90% of a step" in found["other-threads"]["finding"]
-    assert "outside operators 5.0%, other threads 90%" in cli(tmp_path / "trace.json").out
+    assert "other threads 90%, operators 5.0%, outside operators 5.0%" in cli(tmp_path / "trace.json").out
     with pytest.warns(TraceWarning, match="follows only one"):
         assert found.report.view("run", "t=aten::mm", what_if=2)["predicted_us"].to_list() == [None]
 

@@ -44,7 +44,7 @@ def test_the_wheel_is_one_pure_package_with_every_file(wheel, tracked):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert packed == sources
-    assert {Path(name).suffix for name in packed} == {".py", ".typed", ".tcss"}
+    assert {Path(name).suffix for name in packed} == {".py", ".typed", ".tcss", ".css"}
 
 
 def test_the_wheel_runs_outside_the_checkout(wheel, tmp_path):

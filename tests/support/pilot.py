@@ -26,6 +26,8 @@ ORT = SAMPLES / "ort132-cnn-unoptimized.json"
 ORT_CUDA = CONSTRUCTED / "ort-cuda.json"
 DIFF = ("diff", ORT, SAMPLES / "ort132-cnn-optimized.json")
 STACKS = SAMPLES / "torch213-transformer-cpu-stacks-memory.json.gz"
+RECORDING = SAMPLES / "slow-training"
+SNAPSHOT = SAMPLES / "snapshots" / "oom-fragmented.pickle"
 TOTALS = CONSTRUCTED / "nvprof-summary.csv"
 WIDE = (200, 60)
 PATIENCE = 60
@@ -33,7 +35,7 @@ KEY_OWNERS = [owner for owner in (Browser, *PANES, Body, DetailsPane) if declare
 
 
 def keys_of(binding):
-    return [{"comma": ",", "number_sign": "#"}.get(key, key) for key in binding.key.split(",")]
+    return [{"comma": ",", "full_stop": ".", "number_sign": "#"}.get(key, key) for key in binding.key.split(",")]
 
 
 @contextmanager
@@ -76,7 +78,7 @@ class User:
         return self.settle()
 
     def click(self, text, times=1):
-        y, row = next((y, row) for y, row in enumerate(self.lines) if text in row)
+        y, row = next((y, row) for y, row in enumerate(self.whole_lines) if text in row)
         return self.click_at(row.index(text), y, times)
 
     def click_at(self, x, y, times=1):
@@ -118,6 +120,11 @@ class User:
 
     @property
     def lines(self):
+        """Without the frame's two sides."""
+        return [row[1:-1] if row[:1] == row[-1:] == "│" else row for row in self.whole_lines]
+
+    @property
+    def whole_lines(self):
         return [strip.text for strip in self._strips()]
 
     def _strips(self):
@@ -180,7 +187,7 @@ class User:
 
 
 RANDOM_KEYS = [
-    key for owner in KEY_OWNERS for binding in declared(owner) for key in keys_of(binding) if key not in ("q", "e")
+    key for owner in KEY_OWNERS for binding in declared(owner) for key in keys_of(binding) if key not in ("q", "e", "E")
 ] + ["enter"] * 12
 
 
@@ -190,7 +197,7 @@ def wander(user, seed, steps):
     names = RANDOM_KEYS
     queries = ["mm", "t~conv", "k~.", "run=1", "run=99", "nothing", "t=(", "~[", "d>1us", "id=3", "rank=1", "dev=0"]
     queries += ["time=0..1ms", "in=forward", "g=gemm", "p=CPU", "kind=python", "s~64", "n!=*", '"', "t=", "界"]
-    queries += ["cause=late", "host~."]
+    queries += ["cause=late", "host~.", "at=failure", "at=3", "src~train", "code=mine"]
     for _ in range(steps):
         luck = chance.random()
         if not user.app.browser:

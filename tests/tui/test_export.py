@@ -46,7 +46,7 @@ def test_a_table_too_long_to_sort_at_once_is_browsed_and_written_in_order(tmp_pa
 def test_every_format_is_chosen_by_key_and_matches_the_command_line(cli):
     with browsing(ORT) as user:
         user.press("2")
-        for steps in range(5):
+        for steps in range(6):
             user.press(f"e down {'right ' * steps} enter")
     for format in ("csv", "tsv", "json", "md"):
         written = Path(f"ort132-cnn-unoptimized-type.{format}").read_text()
@@ -65,7 +65,7 @@ def test_the_extension_chooses_the_format():
 def test_all_views_become_sheets_or_files():
     with browsing(ORT) as user:
         views = user.dataset.available_views()
-        user.filter("t=Conv").press("e up right enter")
+        user.filter("t=Conv").press("2 e up right enter")
         assert "and its siblings" in user.press("e up right up right right enter").status
     workbook = zipfile.ZipFile("ort132-cnn-unoptimized-views.xlsx").read("xl/workbook.xml").decode()
     assert all(f'name="{view}"' in workbook for view in views)

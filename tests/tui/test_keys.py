@@ -1,5 +1,6 @@
 """Every declared key, pressed in the app."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,20 @@ from proftui.tui.screens.help import help_entries
 from proftui.tui.widgets.bindings import declared
 from tests.conftest import SAMPLES
 from tests.support.builder import Kineto
-from tests.support.pilot import GPU, KEY_OWNERS, ORT, RANKS, STACKS, TOTALS, WIDE, User, browsing, keys_of
+from tests.support.pilot import (
+    GPU,
+    KEY_OWNERS,
+    ORT,
+    RANKS,
+    RECORDING,
+    SNAPSHOT,
+    STACKS,
+    TOTALS,
+    WIDE,
+    User,
+    browsing,
+    keys_of,
+)
 
 SCENARIOS = []
 ANYWHERE, TABLE, TREE, FLAME = "Anywhere", "In a table", "In the tree", "In the flame graph"
@@ -91,8 +105,9 @@ def views_switch_and_the_query_carries_over():
         user.filter("t=aten::addmm")
         views = [user.press(key).view for key in "12345689C0"]
         assert views == ["node", "type", "step", "kernel", "group", "tree", "run", "critical", "collective", "summary"]
-        assert user.press("tab").view == "node"
-        assert user.press("shift+tab shift+tab").view == "phase"
+        tabs = [user.press("tab").view for _ in range(6)]
+        assert tabs == ["node", "type", "step", "timeline", "kernel", "summary"]
+        assert user.press("9 shift+tab").view == "kernel"
         assert user.press(": g p u enter").view == "gpu"
         assert "t=aten::addmm" in user.query_line
     with browsing(ORT) as user:
@@ -174,12 +189,43 @@ def the_tree_folds():
 def chains_of_frames_fold_and_functions_are_listed_flat():
     trace = Kineto().op("aten::mm", 20, 10)
     for depth, name in enumerate(("launch", "run", "fit", "run", "train")):
-        trace.frame(f"a.py(1): {name}", depth, 100 - 2 * depth)
+        trace.frame(f"torch/a.py(1): {name}", depth, 100 - 2 * depth)
     with browsing(trace.write("stacks.json")) as user:
-        assert "+4 › a.py(1): train" in user.press("6").cursor_line and user.model.length == 2
+        assert "+4 › torch/a.py(1): train" in user.press("6").cursor_line and user.model.length == 2
         assert user.press("u").model.length == 6 and user.row["name"].endswith("train")
         rows = user.press("L").table["name", "count", "total_us", "self_us"].rows()
-        assert rows[:2] == [("a.py(1): train", 1, 92, 82), ("a.py(1): run", 2, 98, 4)]
+        assert rows[:2] == [("torch/a.py(1): train", 1, 92, 82), ("torch/a.py(1): run", 2, 98, 4)]
+
+
+@covers(TREE, "o")
+def the_tree_keeps_only_the_users_frames():
+    with browsing(STACKS) as user:
+        assert user.press("6").table["name"].str.starts_with("torch/").any()
+        assert not user.press("o").table["name"].str.starts_with("torch/").any()
+        assert "python" in user.table["kind"]
+
+
+@covers("In the summary", "x")
+def a_finding_leads_to_its_rows_too():
+    with browsing(RECORDING) as user:
+        assert "DataLoade" in user.press("x").cursor_line
+
+
+@covers("Beside your source", "E")
+def the_editor_needs_a_terminal():
+    with browsing(RECORDING) as user:
+        assert "E edit" in user.press("enter").lines[-1]
+        assert "cannot be handed to an editor" in user.press("E").status
+
+
+@covers("Under the chart of memory", ", . { } P")
+def another_moment_of_memory_is_chosen():
+    with browsing(SNAPSHOT) as user:
+        peak = user.press("tab").model.moment
+        earlier = user.press(",").model.moment.number
+        assert user.press("{").model.moment.number < earlier < peak.number
+        assert user.press("} .").model.moment.number > earlier
+        assert "at the peak" in user.press("P").lines[3] and "at the failure" in user.press("P").lines[3]
 
 
 @covers(TREE, "v")
@@ -292,7 +338,7 @@ def the_timeline_selects_events():
         assert "cudaLaunchKernel" in user.press("enter").status
         assert user.press("enter").model.viewport.event == kernel
         for up, down in (("up", "down"), "kj"):
-            assert "run " in user.press(up).status
+            assert "cudaLaunchKernel" in user.press(up).status
             assert user.press(down).model.viewport.event.track == kernel.track
         user.press("z")
         assert user.view == "kernel" and "time=" in user.query_line
@@ -316,7 +362,10 @@ def test_every_declared_key_has_a_scenario():
 
 def test_the_manual_lists_every_key_in_its_section():
     page = (Path(__file__).parents[2] / "docs" / "keys.md").read_text()
-    for owner in KEY_OWNERS:
-        section = page.split(f"### {owner.HELP_TITLE}\n")[1].split("\n#")[0]
-        rows = [row for row in section.splitlines() if row.startswith("| `")]
-        assert rows == [f"| `{label}` | {text} |" for label, text in help_entries(owner)]
+    rows = [row for row in page.splitlines() if re.match(r"\| [^|`]* ?\| `", row)]
+    expected = [
+        f"| {'' if number else owner.HELP_TITLE + ' '}| `{label}` | {text} |"
+        for owner in KEY_OWNERS
+        for number, (label, text) in enumerate(help_entries(owner))
+    ]
+    assert rows == expected

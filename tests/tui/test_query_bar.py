@@ -132,7 +132,7 @@ def gate(monkeypatch):
 def test_keys_typed_ahead_act_on_the_table_that_is_coming(gate):
     with browsing(GPU) as user:
         user.send("2", "down", "enter").until(lambda: "Working" in user.status)
-        assert "Findings" in user.screen
+        assert "What to change" in user.screen
         gate.set()
         assert user.settle().view == "node" and set(user.table["name"]) == {"aten::mm"}
 
@@ -229,7 +229,7 @@ def test_a_slash_starts_a_new_clause_and_leaves_no_trace_if_nothing_follows():
         assert (
             str(user.press("2").filter("kind!=python").press("/").type("in=forward").query) == "kind!=python;in=forward"
         )
-        assert user.press("enter / enter").query_line.split()[1] == "kind!=python;in=forward"
+        assert "/ kind!=python;in=forward " in user.press("enter / enter").query_line
 
 
 def test_queries_are_recalled_in_the_next_start():

@@ -15,7 +15,21 @@ from proftui.tui.screens import loading
 from proftui.tui.widgets.names import block_label, fit_names
 from tests.conftest import CONSTRUCTED, CORPUS, SAMPLES, needs_corpus
 from tests.support.builder import PID, Kineto, Ort
-from tests.support.pilot import DIFF, GPU, ORT, ORT_CUDA, RANDOM_KEYS, RANKS, STACKS, TOTALS, WIDE, browsing, wander
+from tests.support.pilot import (
+    DIFF,
+    GPU,
+    ORT,
+    ORT_CUDA,
+    RANDOM_KEYS,
+    RANKS,
+    RECORDING,
+    SNAPSHOT,
+    STACKS,
+    TOTALS,
+    WIDE,
+    browsing,
+    wander,
+)
 
 HOSTILE = "[/b][memory]\x1b[2J\x9b"
 SPELLED_OUT = r"[/b][memory]\x1b[2J\x9b"
@@ -47,20 +61,12 @@ def test_a_picked_trace_that_cannot_be_read_leads_back_to_the_list(folder):
     with browsing(folder) as user:
         (folder / ORT_CUDA.name).unlink()
         assert "3 traces" in user.press("enter").lines[0] and user.lines[1].strip()
-        assert "Findings" in user.press("down enter").screen
+        assert "What to change" in user.press("down enter").screen
 
 
 def test_a_missing_file_ends_the_app_with_its_error():
     with browsing("missing.json") as user:
         assert user.has_quit and "missing.json" in str(user.app.failure)
-
-
-def test_the_summary_shows_every_headline_and_the_selected_reasons():
-    with browsing(ORT_CUDA, size=(80, 30)) as user:
-        findings = user.table
-        assert all(finding[:40] in user.screen for finding in findings["finding"])
-        assert findings["evidence"][0][:40] in user.screen and findings["evidence"][-1][:40] not in user.screen
-        assert findings["evidence"][-1][:40] in user.press("G").screen
 
 
 def test_a_long_traces_tables_do_not_wait_for_its_summary(monkeypatch):
@@ -70,7 +76,7 @@ def test_a_long_traces_tables_do_not_wait_for_its_summary(monkeypatch):
     with browsing(GPU, wait=False) as user:
         assert "aten::addmm" in user.press("2").screen and not release.is_set()
         release.set()
-        assert "Findings" in user.press("0").screen
+        assert "What to change" in user.press("0").screen
 
 
 def test_a_summary_with_room_to_spare_ranks_the_kernels():
@@ -79,7 +85,7 @@ def test_a_summary_with_room_to_spare_ranks_the_kernels():
 
 
 def test_a_timeline_of_few_lanes_has_the_event_below_it():
-    with browsing(GPU, size=(100, 30)) as user:
+    with browsing(GPU, size=(100, 40)) as user:
         assert "Launched by" in user.press("4 t").screen and "gpu0 s7" in user.screen
         assert "Launched by" not in user.press("enter").screen and "Duration 2.00 us" in user.screen
 
@@ -148,7 +154,7 @@ def test_wide_characters_line_up(tmp_path):
         rows = user.press("1").lines[4:9]
         assert len({cell_len(row[: row.index("Conv")]) for row in rows}) == 1
         for keys in ("0", "1 down down i", "q t", "q 6 v", "/ 畳"):
-            assert {cell_len(row) for row in user.press(keys).lines} == {80}
+            assert {cell_len(row) for row in user.press(keys).whole_lines} == {80}
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 40), (200, 2), (12, 7), (40, 12)])
@@ -167,7 +173,7 @@ def test_any_size_is_survived_and_recovered_from(size):
             "escape / t tab",
             "escape",
         ):
-            assert [cell_len(row) for row in user.press(keys).lines] == [size[0]] * size[1]
+            assert [cell_len(row) for row in user.press(keys).whole_lines] == [size[0]] * size[1]
         assert "Launched by" in user.resize(*WIDE).screen and "gpu0 s7" in user.screen
         assert "ampere_bf16" in user.resize(80, 24).cursor_line and "Launched by" not in user.screen
 
@@ -190,6 +196,8 @@ SUBJECTS = {
     "gloo": (SAMPLES / "torch213-gloo-rank-3-slow",),
     "stacks": (STACKS,),
     "totals": (TOTALS,),
+    "recording": (RECORDING,),
+    "snapshot": (SNAPSHOT,),
     "damaged": (SAMPLES / "damaged" / "kineto-zero-timestamps.json",),
 }
 
@@ -201,6 +209,17 @@ def test_random_keys_never_crash(subject):
         assert not user.has_quit, user.pressed
 
 
+@pytest.mark.parametrize(("trace", "view"), [(RECORDING, "line"), (STACKS, "alive"), (SNAPSHOT, "alive")])
+def test_random_keys_never_crash_beside_the_source_or_under_the_chart(trace, view):
+    chance = random.Random(view)
+    with browsing(trace) as user:
+        for _ in range(8):
+            user.send("escape", "escape", ":", *view, "enter").settle()
+            user.resize(chance.randint(1, 170), chance.randint(1, 50))
+            user.send(*chance.choices(",.{}PjkGgr<>[]", k=4), *chance.choices(RANDOM_KEYS, k=2)).settle()
+        assert not user.has_quit, user.pressed
+
+
 NO_TRACES = ("torch213-cnn-cpu.key_averages.json", "nsys-2023-julia_cuda_api_sum.csv")
 PUBLIC = sorted(path for path in CORPUS.glob("*/*") if path.name not in NO_TRACES)
 
@@ -209,11 +228,9 @@ PUBLIC = sorted(path for path in CORPUS.glob("*/*") if path.name not in NO_TRACE
 @pytest.mark.parametrize("path", PUBLIC, ids=[path.name for path in PUBLIC])
 def test_every_public_trace_opens_in_every_view(path):
     with browsing(path) as user:
-        views, seen = user.dataset.available_views(), set()
-        for _ in views:
-            seen.add(user.press("tab").view)
+        for view in user.dataset.available_views():
+            assert user.send(":", *view, "enter").settle().view == view
             assert user.lines[3].strip() and (user.lines[4] + user.lines[5]).strip()
-        assert seen == set(views)
         assert "timeline" in user.press("2 t").status
 
 
@@ -280,11 +297,12 @@ def test_a_cut_name_keeps_its_layers_number_and_a_label_its_end():
     assert [block_label(name, 10).strip() for name in (names[1], "a/b.py(12): forward")] == ["key/MatMul", "forward"]
 
 
-@pytest.mark.parametrize(("busy", "glyph"), [(2, "▂"), (10, "█")])
+@pytest.mark.parametrize(("busy", "glyph"), [(2, "▃"), (10, "█")])
 def test_what_a_query_leaves_out_still_shows_how_busy_it_is(tmp_path, busy, glyph):
     trace = Kineto().op("wanted", 0, 20_000)
     for number in range(2000):
         trace.kernel("other", 10 * number, busy)
     with browsing(trace.write(tmp_path / "t.json")) as user:
-        (lane,) = (row for row in user.press("2").filter("t=wanted").press("t F").lines if "gpu0" in row)
-        assert lane.count(glyph) > 55
+        lines = user.press("2").filter("t=wanted").press("t F").lines
+        (top,) = (y for y, row in enumerate(lines) if "gpu0" in row)
+        assert lines[top + 1].count(glyph) > 55

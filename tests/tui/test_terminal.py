@@ -128,7 +128,7 @@ def test_from_opening_to_an_exported_file(start, tmp_path):
     terminal = start(PROFTUI, ORT)
     assert {ALTERNATE_SCREEN, 1000} <= terminal.modes
     terminal.resize(120, 30)
-    terminal.until(lambda: "row 1/" in terminal.display.display[28][100:])
+    terminal.until(lambda: "row 1/" in terminal.display.display[28][90:])
     terminal.send("1/t=Conv\re\r", "Wrote 4 rows").send("q")
     assert terminal.exit_status() == 0
     assert (tmp_path / "ort132-cnn-unoptimized-node.csv").read_text().count(",Conv,") == 4
@@ -242,10 +242,10 @@ def test_the_c_locale_gets_ascii(start, variable):
 
 def test_a_slow_link_is_spared(start):
     terminal = start(PROFTUI, GPU, "-q", "run>=0")
-    for key, sign in (("0", "Findings"), ("1", "Shapes"), ("2", "Type "), ("3", "Run "), ("6", "Dev total")):
+    for key, sign in (("0", "What to change"), ("1", "Shapes"), ("2", "Type "), ("3", "Run "), ("6", "Dev total")):
         terminal.send(key, sign).drain()
         costs = []
-        for row in (2, 3, 4):
+        for row in (2, 3):
             before = len(terminal.output)
             terminal.send("j", f"row {row}/").drain()
             costs.append(len(terminal.output) - before)

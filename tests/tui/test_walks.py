@@ -1,4 +1,4 @@
-"""Ten questions, each answered within ten keys of opening. A typed query counts only its `/` and its Enter."""
+"""Questions, each answered within ten keys of opening. A typed query counts only its `/` and its Enter."""
 
 import re
 
@@ -6,7 +6,20 @@ import polars as pl
 
 from tests.conftest import CASES, load
 from tests.support.builder import Kineto
-from tests.support.pilot import DIFF, GPU, ORT, ORT_CUDA, RANKS, STACKS, browsing
+from tests.support.pilot import DIFF, GPU, ORT, ORT_CUDA, RANKS, RECORDING, SNAPSHOT, STACKS, browsing
+
+
+def test_which_line_should_i_change():
+    with browsing(RECORDING) as user:
+        assert "train.py:18 in __getitem__" in user.screen
+        assert re.search(r"ms +18> +tokens = \[WORDS.index", user.press("enter").screen)
+
+
+def test_why_did_i_run_out_of_memory():
+    with browsing(SNAPSHOT) as user:
+        assert "Memory ran out by fragmentation" in user.cursor_line and "expandable_segments" in user.screen
+        assert "project/fit.py:41 in step" in user.press("enter").cursor_line
+        assert user.press("enter").view == "block" and len(user.table) == 38
 
 
 def test_why_is_this_training_step_slow():
@@ -27,7 +40,7 @@ def test_which_operator_with_which_shapes_launched_this_kernel():
 def test_what_fell_back_to_the_cpu_and_what_does_it_cost_after_warm_up():
     with browsing(ORT_CUDA) as user:
         assert "2 nodes fell back to the CPU" in user.screen
-        assert "340.0 us per run" in user.screen
+        assert "340.0 us per run" in user.row["evidence"]
         user.press("enter")
         assert "/head/NonMaxSuppression" in user.cursor_line and "run=warm" in user.query_line
         assert "6 calls, 1.02 ms" in user.status
@@ -115,7 +128,7 @@ def test_what_would_i_win_if_it_were_twice_as_fast():
 
 def test_how_long_is_a_decode_step_and_what_is_in_it():
     with browsing(CASES / "vllm-steps.json") as user:
-        assert re.search(r"Decode +6 steps, [\d.]+ [um]s", user.screen)
+        assert "tokens/s" in user.lines[3] and re.search(r"Decode +6 steps, [\d.]+ [um]s", user.press("G").screen)
         assert "decode" in user.press("8 G").cursor_line
         assert "run=7" in user.press("enter").query_line and user.row["device_us"] > 0
-        assert len(user.pressed) == 3
+        assert len(user.pressed) == 4

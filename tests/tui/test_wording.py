@@ -14,7 +14,7 @@ def test_a_providers_share_stands_beside_the_time_that_it_is_a_share_of():
 
 def test_a_finding_about_the_host_opens_by_the_time_that_it_names():
     with browsing(ORT_CUDA) as user:
-        assert "68.0 us per run" in user.press("down down").screen
+        assert "68.0 us per run" in user.press("down down").row["evidence"]
         assert "6 calls, 240.0 us (10% of scope)" in user.press("enter").status
 
 

@@ -18,6 +18,7 @@ def lay_out(
 ) -> tuple[list[ShownColumn], int]:
     """Return those that fit, in reading order, and the bar's width. Minor columns go before names do."""
     name, *others = columns
+    room -= 1  # for the cursor's mark
     others = others[:1] + others[1 + skip :]
     wanted = {name.name: max(name.width, least_name)} | {each.name: min(each.width, _WIDEST_TEXT) for each in others}
     widths = {name.name: min(wanted[name.name], _SQUEEZED_NAME, room // 2)}

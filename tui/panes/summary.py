@@ -111,8 +111,8 @@ class SummaryPane(TablePane[SummaryModel]):
 
     def status(self) -> tuple[str, str]:
         findings = sum(row["kind"] != CONTEXT for row in self.model.rows)
-        has_more = self.model.cursor < self.model.length - 1
-        return pluralize(findings, "finding") if findings else "", "↓ more " if has_more else ""
+        more = ", ↓ for more" if self.model.cursor < self.model.length - 1 else ""
+        return pluralize(findings, "finding") if findings else "", super().status()[1] + more
 
     def paint(self, width: int, height: int) -> list[Line]:
         page = self._page_for(min(width - 2, _READABLE), height)

@@ -98,7 +98,7 @@ class TablePane(Pane[M]):
 
     def layout_columns(self, least_name: int = 0) -> tuple[list[ShownColumn], int]:
         model, width = self.model, self.size.width or self.app.size.width
-        return lay_out(model.columns, width - 2, model.view, model.skipped_columns, least_name)
+        return lay_out(model.columns, width, model.view, model.skipped_columns, least_name)
 
     def paint(self, width: int, height: int) -> list[Line]:
         model = self.model

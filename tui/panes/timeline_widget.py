@@ -144,7 +144,8 @@ def _row_of_lane(cells: list[Cell], event: Slice | None, has_query: bool, row: i
         style = WORK[cell.kind]
         if has_query:
             style += BOLD if cell.is_match else DIM
-        label = block_label(format_duration(cell.dur_ns or 0) if row else cell.name or "", size - 1)
+        texts = (cell.name or "", format_duration(cell.dur_ns or 0), "")
+        label = block_label(texts[row], size - 1)
         if event and shown == event.id:
             pieces += line(((" " if row else ">") + label, SELECTED))
         elif size == 1 or not any(each.filled > _FULL for each in same):

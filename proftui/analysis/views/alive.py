@@ -111,7 +111,7 @@ _LABEL_COLUMNS = (
 )
 ALIVE = TraceView(
     "alive",
-    "memory alive at the peak, by source line",
+    "live memory, by source line",
     (_SOURCE, BYTES, replace(c.COUNT, heading="Blocks"), c.PERCENT, *_LABEL_COLUMNS),
     screen=("source", "bytes", "percent", "count", "purpose"),
     order="bytes",

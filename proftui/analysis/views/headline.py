@@ -41,7 +41,7 @@ def _telling_runs(runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def describe_speed(runs: pl.DataFrame, noun: str, true_ns: float | None = None) -> list[str]:
-    """Give a usual run's length and its rate.
+    """Give the usual runs' mean length, of which the bar and the stakes are shares, and their rate.
 
     `runs` has the columns of ARITHMETIC, and `lacking_ns` for the time whose work is not in the trace.
     """
@@ -51,7 +51,7 @@ def describe_speed(runs: pl.DataFrame, noun: str, true_ns: float | None = None) 
     if stage := runs["stage"][0]:
         noun = f"{stage} {noun}"
         true_ns = None if stage == "prefill" else true_ns
-    traced_ns = number(runs["wall_ns"].median())
+    traced_ns = number(runs["wall_ns"].mean())
     words = [f"{format_duration(true_ns or traced_ns)} a {noun}"]
     # The rates go by the same clock as the length.
     stretch = true_ns / traced_ns if true_ns and traced_ns else 1

@@ -29,7 +29,7 @@ def chrome_trace(dataset: Dataset, request: Request) -> Iterator[str]:
     """Check that the request names timed events of one trace, and return the file's pieces."""
     profile = None if dataset.has_baseline else dataset.part_for(STEP.name, request.query).profile
     if profile is None:
-        raise InputError(f"{dataset.title}: --format chrome writes one trace; name one, or give -q rank=N")
+        raise InputError(f"{dataset.title}: --format chrome writes one trace, so name only one")
     if not profile.is_timed:
         raise InputError(f"{dataset.title}: --format chrome needs times, and this file has only totals")
     trace = excerpt(Selection(profile, dataset.resolved(request)))
