@@ -7,6 +7,7 @@ import pytest
 
 from proftui.analysis.views.registry import QUESTIONS, VIEW_NAMES
 from proftui.formatting import format_progress
+from tests.conftest import CASES
 from tests.support.pilot import GPU, ORT, RANKS, RECORDING, STACKS, WIDE, browsing
 
 
@@ -22,6 +23,12 @@ def test_the_summary_scrolls_through_the_rankings_to_its_last_row():
     with browsing(RECORDING) as user:
         assert "Operators by self time" in user.press("G").screen and "The bottleneck is" in user.cursor_line
         assert "140.7 ms a step" in user.press("g").screen
+
+
+def test_a_summary_of_one_row_scrolls_too():
+    with browsing(CASES / "vllm-steps.json") as user:
+        assert user.model.length == 1 and "Decode" not in user.screen
+        assert "Decode" in user.press("down").screen and "tokens/s" in user.press("up").screen
 
 
 def test_no_timeline_stands_under_the_summary():

@@ -55,6 +55,8 @@ class SummaryModel(TableModel):
         self.overview = self.source.overview(self.state.request)
         self.rows = self.table.frame().to_dicts()
         self.leading = count_leading(self.rows)
+        self.is_at_end = False
+        """Whether the page is scrolled past the last finding."""
 
 
 class SummaryPreview(Model):
@@ -86,6 +88,7 @@ class SummaryPane(TablePane[SummaryModel]):
         *bind({"x": "evidence"}, "x", "the rows behind a finding, where Enter opens its source line", "rows", rank=1)
     ]
     _shown: Sequence[PageLine] = ()
+    _has_more = True
 
     def action_drill(self) -> None:
         row = self.model.selected
@@ -94,6 +97,13 @@ class SummaryPane(TablePane[SummaryModel]):
             self.follow(Drill(LINE.name, None, label, measure="total", focus=row["source"]))
         else:
             super().action_drill()
+
+    def action_move(self, rows: int) -> None:
+        model = self.model
+        was_at_end = model.is_at_end
+        model.is_at_end = model.cursor + rows >= model.length
+        if not (was_at_end and rows == -1 and model.cursor < model.leading):
+            super().action_move(rows)
 
     def action_evidence(self) -> None:
         super().action_drill()
@@ -111,15 +121,15 @@ class SummaryPane(TablePane[SummaryModel]):
 
     def status(self) -> tuple[str, str]:
         findings = sum(row["kind"] != CONTEXT for row in self.model.rows)
-        more = ", ↓ for more" if self.model.cursor < self.model.length - 1 else ""
+        more = ", ↓ for more" if self._has_more else ""
         return pluralize(findings, "finding") if findings else "", super().status()[1] + more
 
     def paint(self, width: int, height: int) -> list[Line]:
         page = self._page_for(min(width - 2, _READABLE), height)
         own = [y for y, (number, _) in enumerate(page) if number == self.model.cursor] or [0]
-        is_last = self.model.cursor == self.model.length - 1
-        bottom = len(page) if is_last and self.model.cursor >= self.model.leading else own[-1] + 1
-        top = max(min(bottom - height, own[0]), 0)
+        top = len(page) - height if self.model.is_at_end else min(own[-1] + 1 - height, own[0])
+        top = max(top, 0)
+        self._has_more = top + height < len(page)
         self._shown = page[top : top + height]
         if len(self._shown) == height > 1 and not self._shown[-2][1] and self._shown[-1][0] is None:
             self._shown = self._shown[:-1]  # a title with nothing below it

@@ -173,6 +173,8 @@ class ExportScreen(Dialog[Export]):
             if not export.path or any(map(os.path.isdir, paths)):
                 raise InputError("Give the name of a file.")
             format_of(export.path)  # which refuses an extension that names no format
+            if not os.path.isdir(os.path.dirname(export.path) or os.curdir):
+                raise InputError(f"{export.path}: cannot write: there is no such folder; choose another path")
             for path in paths:
                 refuse_to_replace(path, self._inputs)
         except Error as error:

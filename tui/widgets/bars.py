@@ -11,7 +11,7 @@ from proftui.tui.widgets.bindings import Key
 from proftui.tui.widgets.drawing import Line, clickable, hints, left_right, length, line, rule
 from proftui.tui.widgets.line_widget import LineWidget
 
-_SHORTEST_TRAIL = 12
+_SHORTEST_TRAIL = 16
 _EDGE_ROOM = 9  # the corners, and the rule around two texts
 
 

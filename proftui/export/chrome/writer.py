@@ -8,11 +8,11 @@ import polars as pl
 
 from proftui.analysis.core import Profile
 from proftui.analysis.datasets.dataset import Dataset
-from proftui.analysis.metrics.excerpt import excerpt
 from proftui.analysis.query import Request, Selection
 from proftui.analysis.views.operators import STEP
 from proftui.errors import InputError
 from proftui.export.chrome.event_text import as_json, event, head_of, lines, members_of, microseconds, numbers
+from proftui.export.chrome.excerpt import excerpt
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model import exported as names
 from proftui.parsers.model.intervals import piece_at
