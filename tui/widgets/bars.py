@@ -11,7 +11,7 @@ from proftui.tui.widgets.bindings import Key
 from proftui.tui.widgets.drawing import Line, clickable, hints, left_right, length, line, rule
 from proftui.tui.widgets.line_widget import LineWidget
 
-_SHORTEST_TRAIL = 16
+_SHORTEST_TRAIL = 12
 _EDGE_ROOM = 9  # the corners, and the rule around two texts
 
 
@@ -85,7 +85,8 @@ def _trail(history: Sequence[Model], room: int) -> str:
     crumbs = [*(shorten(safe(crumb), each) for crumb in crumbs[:-1]), shorten(safe(crumbs[-1]), max(each, room // 2))]
     while len(" › ".join(crumbs)) > room and len(crumbs) > 2:
         crumbs[:2] = ["…"]
-    return shorten(" › ".join(crumbs), max(room, _SHORTEST_TRAIL))
+    trail = " › ".join(crumbs)
+    return trail if len(trail) <= room else shorten(crumbs[-1], max(room, _SHORTEST_TRAIL))
 
 
 def key_hints(keys: Iterable[Key], is_top: bool, width: int) -> Line:
