@@ -20,7 +20,17 @@ from proftui.parsers.readers.chrome_json.tracks import number_ops
 _LABELS = ("thread", "written_pid", "written_tid", "written_name", "stage", "op_kind", "op_name")
 _NUMBERS = (
     *("correlation", "sequence", "device", "stream", "bytes", "run", "is_pageable"),
-    *("marked_ns", "batch_size", "tokens", "allocated", "reserved", "address", "recording_call", "recorded_stream"),
+    *(
+        "held_ns",
+        "marked_ns",
+        "batch_size",
+        "tokens",
+        "allocated",
+        "reserved",
+        "address",
+        "recording_call",
+        "recorded_stream",
+    ),
 )
 _FIELDS = Fields(
     labels={name: name for name in _LABELS},
@@ -115,6 +125,10 @@ def _metadata(header: Any, context: LoadContext) -> TraceMetadata:
         pl.Series([""]).str.contains(metadata.executor_threads or "")
     except (msgspec.ValidationError, PolarsError):
         raise context.error(f"what stands under {names.HEADER_KEY} is damaged; export the trace again") from None
+    if metadata.is_excerpt:
+        context.warnings.cut_short(
+            "this file holds only the events that a query selected; gaps in it are not idle time"
+        )
     # The steps of a recording were chosen before it was exported.
     recorded = metadata.recorded
     if recorded:

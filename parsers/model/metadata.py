@@ -76,6 +76,8 @@ class TraceMetadata:
     """Whether an only child that is named like its parent counts as part of that parent, as in torch."""
     truncated_to_ns: int = 0
     """The unit to which starts and durations were each cut down, so that a child may seem to end late."""
+    is_excerpt: bool = False
+    """Whether it holds only some of its runs' events, so that the time between them says nothing."""
     has_output_sizes: bool = False
     """Whether operators state the size of their outputs, in place of allocations and releases."""
     reports_by_track: bool = False

@@ -109,6 +109,7 @@ RUNS: Columns = {
     "thread": pl.UInt32,
     "start_ns": pl.Int64,
     "dur_ns": pl.Int64,  # by the host's clock
+    "held_ns": pl.Int64,  # how long it waited at its start for earlier work, if the file says so in place of that work
     "marked_ns": pl.Int64,  # the part inside the mark, where a server marks only its forward pass
     "stage": pl.String,  # of a server's step: prefill, decode, mixed or draft
     "batch_size": pl.Int64,  # the requests in a server's step

@@ -1,9 +1,11 @@
 """TFLOPS, MFU and the other figures that a summary leads with."""
 
+import json
+
 import pytest
 
-from proftui.analysis.query import Request
-from tests.conftest import CASES, SAMPLES, load
+from proftui.analysis.query import Request, parse_query
+from tests.conftest import CASES, CONSTRUCTED, SAMPLES, load
 from tests.support.builder import Kineto
 
 SIZE = 1000
@@ -30,8 +32,8 @@ def rates(report):
     return report.view("run").select("tflops", "mfu_percent").row(0)
 
 
-def overview(report):
-    return report._dataset.overview(Request())
+def overview(report, query=""):
+    return report._dataset.overview(Request(parse_query(query)))
 
 
 def test_an_operator_that_calls_another_counts_once(opened):
@@ -104,6 +106,24 @@ def test_a_server_has_tokens_a_second():
     assert rate == f"{1e6 * by_stage['tokens'] / by_stage['wall_us']:,.0f} tokens/s"
 
 
+def test_the_verdict_is_of_the_runs_and_devices_that_the_query_names():
+    report = load(CONSTRUCTED / "kineto-training-rank-0.json.gz")
+    mean_ms = report.view("run", "run=0,1")["wall_us"].mean() / 1000
+    assert overview(report, "run=0,1").verdict[0] == f"{mean_ms:.1f} ms a step"
+    assert "peak memory" in overview(report).verdict[-1] and "peak memory" not in overview(report, "dev=5").verdict[-1]
+
+
+def test_a_summary_and_a_comparison_give_one_true_time(tmp_path):
+    def recording(name, times_us):
+        trace = json.loads(product(one_step(), 10).text())
+        (tmp_path / name).write_text(json.dumps({"proftui": {"version": 1, "unprofiled_us": times_us}, **trace}))
+        return tmp_path / name
+
+    old, new = recording("old.json", [900, 80, 80, 110]), recording("new.json", [40, 40, 40, 40])
+    assert overview(load(old)).verdict[0] == "90.0 us a step"
+    assert load(new, baseline=old).view("summary")["finding"][0].startswith("90.0 to 40.0 us a run with no profiler")
+
+
 def test_a_recording_leads_with_its_time_without_the_profiler():
     verdict = overview(load(SAMPLES / "slow-training")).verdict
-    assert (verdict[0], verdict[2]) == ("140.7 ms a step", "bottleneck: data loading")
+    assert (verdict[0], verdict[2]) == ("140.4 ms a step", "bottleneck: data loading")

@@ -50,6 +50,24 @@ def test_one_step_gives_that_steps_tables(export, view):
     assert_frame_equal(load(export(GPU, "-q", "run=2")).view(view), load(GPU).view(view, "run=2"))
 
 
+def test_a_step_that_waited_for_the_one_before_keeps_its_length(export, tmp_path):
+    trace = Kineto()
+    for step in range(3):
+        trace.step(step, 100 * step, 100).op("aten::mm", 100 * step + 1, 9)
+        trace.kernel("gemm", 10 + 300 * step, 300, launched=100 * step + 2)
+    again = load(export(trace.write(tmp_path / "trace.json"), "-q", "run=2"))
+    assert again.view("run")["wall_us"].to_list() == [300]
+    assert again.view("critical").select("name", "total_us").rows() == [("gemm", 300)]
+    assert again.view("run", "k=gemm", what_if=2)["predicted_us"].to_list() == [150]
+
+
+def test_some_events_of_a_run_give_no_findings_and_no_rate(export):
+    again = load(export(GPU, "-q", "t=aten::mm"))
+    assert again.view("summary")["id"].to_list() == ["excerpt"] and "only the events" in again.warnings[0]
+    assert again.view("run")["tflops"].is_null().all()
+    assert_frame_equal(again.view("kernel").drop("percent"), load(GPU).view("kernel", "t=aten::mm").drop("percent"))
+
+
 def test_a_kernel_comes_with_its_launch_its_callers_and_an_arrow(export, tmp_path):
     trace = Kineto().annotation("forward", 0, 100).op("aten::mm", 10, 20).kernel("gemm", 40, 5, launched=12)
     trace.op("aten::add", 50, 20).kernel("add", 80, 5, launched=52)
@@ -77,8 +95,8 @@ def test_a_rank_of_a_job_is_chosen_by_the_query(export):
     ("words", "status", "message"),
     [
         (RANKS, 2, "add rank=0"),
-        (("diff", *RANKS), 1, "writes one trace"),
-        ((SAMPLES / "snapshots" / "oom-too-big.pickle",), 1, "writes one trace"),
+        (("diff", *RANKS), 2, "writes one trace"),
+        ((SAMPLES / "snapshots" / "oom-too-big.pickle",), 1, "a snapshot has none"),
         ((CONSTRUCTED / "nvprof-summary.csv",), 1, "only totals"),
         ((GPU, "-q", "t=nothing"), 1, "selects no events"),
         ((GPU, "--view", "type"), 2, "not a table"),

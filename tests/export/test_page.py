@@ -25,7 +25,7 @@ OWN_TAGS = {
     *("strong", "details", "summary", "blockquote", "head", "body"),
 }
 SUBJECTS = {
-    "trace": ((RECORDING,), ["140.7 ms a step", "could save 59.2 ms (44%)", "train.py:18 in __getitem__", "aten::mm"]),
+    "trace": ((RECORDING,), ["140.4 ms a step", "could save 59.2 ms (44%)", "train.py:18 in __getitem__", "aten::mm"]),
     "job": ((SAMPLES / "torch213-gloo-rank-3-slow",), ["Rank 3 is the straggler", "Ranks, working and waiting"]),
     "comparison": (
         ("diff", SAMPLES / "ort132-cnn-unoptimized.json", SAMPLES / "ort132-cnn-optimized.json"),

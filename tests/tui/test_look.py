@@ -13,7 +13,7 @@ from tests.support.pilot import GPU, ORT, RANKS, RECORDING, STACKS, WIDE, browsi
 
 def test_the_verdict_and_three_findings_fit_a_small_terminal():
     with browsing(RECORDING) as user:
-        assert "140.7 ms a step · 8.95 GFLOPS · bottleneck: data loading" in user.lines[3]
+        assert "140.4 ms a step · 8.97 GFLOPS · bottleneck: data loading" in user.lines[3]
         for row in user.table.head(3).to_dicts():
             assert row["finding"][:40] in user.screen and row["source"] in user.screen
             assert row["advice"][:50] in user.screen and f"{row['stake_percent']:.0f}%" in user.screen
@@ -22,7 +22,7 @@ def test_the_verdict_and_three_findings_fit_a_small_terminal():
 def test_the_summary_scrolls_through_the_rankings_to_its_last_row():
     with browsing(RECORDING) as user:
         assert "Operators by self time" in user.press("G").screen and "The bottleneck is" in user.cursor_line
-        assert "140.7 ms a step" in user.press("g").screen
+        assert "140.4 ms a step" in user.press("g").screen
 
 
 def test_a_summary_of_one_row_scrolls_too():

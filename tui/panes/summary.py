@@ -8,7 +8,7 @@ from textual.binding import BindingType
 from proftui.analysis.tables import Display, Drill, Row
 from proftui.analysis.views.alive import ALIVE
 from proftui.analysis.views.lines import LINE
-from proftui.analysis.views.summary import CONTEXT, count_leading
+from proftui.analysis.views.summary import CONTEXT, count_leading, findings_title, stake_verb
 from proftui.formatting import format_duration, format_percent, pluralize, safe
 from proftui.tui.panes import overview_drawing as draw
 from proftui.tui.panes.pane import Pane
@@ -129,7 +129,9 @@ class SummaryPane(TablePane[SummaryModel]):
         own = [y for y, (number, _) in enumerate(page) if number == self.model.cursor] or [0]
         top = len(page) - height if self.model.is_at_end else min(own[-1] + 1 - height, own[0])
         top = max(top, 0)
-        self._has_more = top + height < len(page)
+        if self._has_more != (top + height < len(page)):
+            self._has_more = not self._has_more
+            self.call_later(self.navigator.changed)  # the frame says whether there is more
         self._shown = page[top : top + height]
         if len(self._shown) == height > 1 and not self._shown[-2][1] and self._shown[-1][0] is None:
             self._shown = self._shown[:-1]  # a title with nothing below it
@@ -155,14 +157,14 @@ class SummaryPane(TablePane[SummaryModel]):
             yield from ((None, text) for text in part)
             if part and layout.is_spaced:
                 yield None, []
-        title = "What changed" if model.state.dataset.has_baseline else "What to change"
+        title = findings_title(model.state.dataset.has_baseline)
         yield from self._findings(title, range(model.leading), room, layout)
 
     def _findings(self, title: str, numbers: range, room: int, layout: Layout) -> Iterator[PageLine]:
         rows = self.model.rows
         if not numbers:
             return
-        stakes = "costs" if self.model.state.dataset.has_baseline else "could save"
+        stakes = stake_verb(self.model.state.dataset.has_baseline)
         has_stakes = any(rows[number]["stake_us"] for number in numbers)
         yield None, titled_rule(title, room, stakes if has_stakes else "")
         for number in numbers:

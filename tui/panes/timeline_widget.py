@@ -11,11 +11,10 @@ from proftui.analysis.metrics.tracks import Cell, Slice
 from proftui.formatting import format_duration
 from proftui.tui.panes.viewport import Viewport
 from proftui.tui.styles import BOLD, CURSOR, DIM, KEY, SELECTED, WORK
-from proftui.tui.widgets.drawing import Line, fit, legend, line
+from proftui.tui.widgets.drawing import HEIGHTS, Line, fit, legend, line
 from proftui.tui.widgets.line_widget import LineWidget
 from proftui.tui.widgets.names import block_label
 
-_HEIGHTS = " ▁▂▃▄▅▆▇█"
 _TICK_ROOM = 16
 _FULL = 0.75
 _FEWEST_DEPTHS = 2
@@ -158,7 +157,7 @@ def _row_of_lane(cells: list[Cell], event: Slice | None, has_query: bool, row: i
 def _height(filled: float, row: int, rows: int) -> str:
     """Draw the part of a column that lies in one row, counted from the top. Any work shows."""
     eighths = max(round(8 * rows * filled), 1) - 8 * (rows - 1 - row)
-    return _HEIGHTS[min(max(eighths, 0), 8)]
+    return HEIGHTS[min(max(eighths, 0), 8)]
 
 
 def _ruler(window: tuple[int, int], columns: int) -> str:

@@ -40,7 +40,8 @@ class Viewport:
         run = timeline.run_of(event)
         times = [span for clause in request.query.clauses("time") if not clause.excludes for span in clause.ranges]
         if times and selection.scope is selection:
-            viewport.set_window(*times[-1], margin=0.1)
+            start, end = times[-1]
+            viewport.set_window(max(start, 0), min(end, timeline.end_ns), margin=0.1)
         elif run is not None:
             start, end = run
             viewport.set_window(min(start, event.start_ns), max(end, event.end_ns), margin=0.01)

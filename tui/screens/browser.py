@@ -59,7 +59,7 @@ def _first_with_rows(state: ViewState) -> Model:
     return model
 
 
-def _why_absent(name: str, dataset: Dataset) -> str:
+def _why_absent(dataset: Dataset) -> str:
     if not dataset.measures:
         return "a snapshot has no times; press : for its views."
     return "it needs one trace for each rank; open their folder."
@@ -250,7 +250,7 @@ class Browser(WaitingScreen):
             if name == TIMELINE.name:
                 self._open_timeline(state.request, of_work=False)
             elif name not in state.dataset.views:
-                self.navigator.show_status(f"No {name} view: {_why_absent(name, state.dataset)}", BAD)
+                self.navigator.show_status(f"No {name} view: {_why_absent(state.dataset)}", BAD)
             elif reason := state.dataset.unavailable_reason(name, state.query):
                 self.navigator.show_status(f"No {name} view: {reason}", BAD)
             elif name != state.view.name or not self.navigator.model.is_whole:

@@ -22,6 +22,7 @@ _QUERIES = [
     *((key.name, key.help) for key in KEYS.values() if key.name),
     ("", "d>100us  run=warm  run=2..5  time=1.2s..1.3s"),
 ]
+_COMMANDS = [("record", "proftui record -- python train.py"), ("compare", "proftui diff OLD NEW")]
 
 
 def help_entries(owner: type) -> list[tuple[str, str]]:
@@ -32,6 +33,7 @@ def help_dialog(owners: Sequence[Any], screen_width: int) -> TextDialog:
     """Give a section for each class that declares keys, in the order given."""
     keys = Group(*(_section(each.HELP_TITLE, help_entries(each)) for each in dict.fromkeys(owners) if declared(each)))
     queries = _section("Queries, such as t=Conv,Gemm;n!=stem;d>1ms", _QUERIES)
+    queries = Group(queries, _section("From the shell", _COMMANDS))
     if screen_width < _TWO_COLUMNS:
         return TextDialog("Keys", Group(keys, queries), 76)
     columns = Table.grid(padding=(0, 3))

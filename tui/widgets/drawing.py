@@ -16,7 +16,7 @@ Line = list[Segment]
 Piece = str | tuple[str, Style] | Line
 
 _WORD = re.compile(r"(?:[^ ,]|,(?=\d)|(?<=\d) (?=(?:[num]?s|[kMG]?B)\b))*[, ]*")  # 1,234.5 ms is one word
-_HEIGHTS = " ▁▂▃▄▅▆▇█"
+HEIGHTS = " ▁▂▃▄▅▆▇█"
 
 
 def line(*pieces: Piece) -> Line:
@@ -109,7 +109,7 @@ def chart(values: Iterable[float], rows: int = 1, highest: float = 0) -> list[st
     values = list(values)
     highest = max(highest, *values, 0) or 1
     levels = [max(round(value / highest * rows * 8), value > 0) for value in values]
-    return ["".join(_HEIGHTS[min(max(level - 8 * row, 0), 8)] for level in levels) for row in reversed(range(rows))]
+    return ["".join(HEIGHTS[min(max(level - 8 * row, 0), 8)] for level in levels) for row in reversed(range(rows))]
 
 
 def hints(pairs: Sequence[tuple[str, str]], room: int) -> Line:

@@ -1,6 +1,6 @@
 """What each run was: its true length, its inputs, and whether it stands out among its like."""
 
-from statistics import median
+from statistics import fmean, median
 
 import polars as pl
 
@@ -43,11 +43,23 @@ def describe_runs(trace: Trace) -> pl.DataFrame:
     return runs.with_columns(note=note).drop("is_real", "is_first", "is_warm_up", "scatter", "like")
 
 
-def unprofiled_ns(trace: Trace) -> float | None:
-    """Return a run's usual length with no profiler, if that was measured."""
+def usual_runs(runs: pl.DataFrame) -> pl.DataFrame:
+    return runs.filter(~pl.col("note").is_in([WARM_UP, EMPTY]).fill_null(False))
+
+
+def unprofiled_times(trace: Trace) -> tuple[int, ...]:
+    """Return the lengths of some runs with no profiler, if that was measured. The first may be a warm-up too."""
     recorded = trace.metadata.recorded
-    is_known = recorded and recorded.unprofiled_ns and trace.metadata.runs_from == "marks" and len(trace.runs)
-    return median(recorded.unprofiled_ns) if recorded and is_known else None
+    if not recorded or trace.metadata.runs_from != "marks" or trace.runs.is_empty():
+        return ()
+    times = recorded.unprofiled_ns
+    return times[1:] if len(times) > 2 and times[0] > _SLOWER * median(times[1:]) else times
+
+
+def unprofiled_ns(trace: Trace) -> float | None:
+    """Return their mean."""
+    times = unprofiled_times(trace)
+    return fmean(times) if times else None
 
 
 def _are_real(trace: Trace, runs: pl.DataFrame) -> pl.Series | bool:
@@ -67,7 +79,10 @@ def _are_real(trace: Trace, runs: pl.DataFrame) -> pl.Series | bool:
 
 def _wall_times(trace: Trace, runs: pl.DataFrame) -> list[pl.Series]:
     """A moment of the host is done when all the work issued before it is. A run lasts from one such to the next."""
-    begun, wall, work = runs["start_ns"].alias("begun_ns"), runs["dur_ns"].alias("wall_ns"), trace.device_events
+    held = runs["held_ns"].fill_null(0)
+    begun = (runs["start_ns"] + held).alias("begun_ns")
+    wall = (runs["dur_ns"] - held).clip(0).alias("wall_ns")
+    work = trace.device_events
     if runs.is_empty() or not has_values(work["start_ns"]):
         return [begun, wall]
     issued = pl.coalesce("issued_ns", "start_ns")
@@ -79,7 +94,8 @@ def _wall_times(trace: Trace, runs: pl.DataFrame) -> list[pl.Series]:
             pl.select(pl.max_horizontal(times, finished[own["issued_ns"].search_sorted(times)])).to_series()
             for times in own_runs.select("start_ns", END)
         )
-        wall.scatter(own_runs["run"], end - start)
+        start = pl.select(pl.max_horizontal(start, begun[own_runs["run"]])).to_series()
+        wall.scatter(own_runs["run"], (end - start).clip(0))
         begun.scatter(own_runs["run"], start)
     return [begun, wall]
 

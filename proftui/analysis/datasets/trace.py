@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import polars as pl
 
 from proftui.analysis.core import Profile
-from proftui.analysis.core.runs import EMPTY, unprofiled_ns
+from proftui.analysis.core.runs import EMPTY, unprofiled_times
 from proftui.analysis.datasets.dataset import EVERYTHING
 from proftui.analysis.datasets.recording import Recording, Traits
 from proftui.analysis.findings.review import reviewed_runs
@@ -98,7 +98,6 @@ class TraceDataset(Recording):
         hides_device_time = profile.hides_gpu_work and not profile.has_device_time
         # An inferred run begins with the pause before its first operator, which may be older than the recording.
         is_cut_off = (pl.col("start_ns") == 0) & (metadata.runs_from == "inferred")
-        is_timed_alike = unprofiled_ns(profile.trace) and not has_values(profile.runs["stage"])
         return Traits(
             iterations=iterations(profile),
             partial_runs=tuple(profile.runs.filter(pl.col("note").eq_missing(EMPTY) | is_cut_off)["run"]),
@@ -113,7 +112,7 @@ class TraceDataset(Recording):
             lacks_launches=profile.lacks_launches,
             lacks_nodes=runs_with_nodes < len(profile.runs),
             times_only_launches=profile.ops["only_launches"].any() or hides_device_time,
-            unprofiled_ns=metadata.recorded.unprofiled_ns if metadata.recorded and is_timed_alike else (),
+            unprofiled_ns=() if has_values(profile.runs["stage"]) else unprofiled_times(profile.trace),
         )
 
     def with_runs(self, choice: str) -> "TraceDataset":

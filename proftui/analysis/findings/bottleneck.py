@@ -13,6 +13,7 @@ from proftui.analysis.metrics.path import names_of
 from proftui.analysis.metrics.peaks import peaks_of
 from proftui.analysis.metrics.throughput import node_inputs
 from proftui.formatting import format_percent
+from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import has_values
 
 _ID = "bottleneck"
@@ -29,7 +30,8 @@ def describe_bottleneck(review: Review, is_well_tuned: bool) -> Iterator[Finding
     by_cause = review.path.group_by("cause").agg(pl.sum("dur_ns")).sort("dur_ns", "cause")
     cause, time_ns = by_cause.row(-1)
     items = names_of(profile, review.path.filter(cause=cause)).sort("dur_ns", "name")
-    name, item_ns = items.select("name", "dur_ns").row(-1)
+    name, kind, item_ns = items.select("name", "kind", "dur_ns").row(-1)
+    item = f"Python's own time in {name}" if kind == Kind.PYTHON else name
 
     if review.selection.scope is not review.selection:
         sentence = f"What the query selects is on the critical path for {review.share(total(review.path['dur_ns']))}."
@@ -37,7 +39,7 @@ def describe_bottleneck(review: Review, is_well_tuned: bool) -> Iterator[Finding
         sentence = f"The bottleneck is {cause_in_words(profile, Cause(cause))}, with {review.share(time_ns)}."
     else:
         sentence = "This file has only totals, and cannot show the bottleneck."
-    evidence = f"The largest item is {name}, with {review.share(item_ns)}."
+    evidence = f"The largest item is {item}, with {review.share(item_ns)}."
     advice = None
     if is_well_tuned:
         sentence = f"Nothing large to fix was found. {sentence}"

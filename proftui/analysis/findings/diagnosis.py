@@ -22,6 +22,14 @@ from proftui.formatting import format_duration
 
 _NEGLIGIBLE = 0.005  # of a run
 _IN_ONE_RUN = 0.9  # of the blamed time
+_EXCERPT = Finding(
+    id="excerpt",
+    finding="This file holds only the events that a query selected, so nothing was checked.",
+    evidence="The time between them would look idle.",
+    advice="Open the original, or export whole runs with -q run=N.",
+    is_context=True,
+    view="type",
+)
 
 
 class Tier(IntEnum):
@@ -42,6 +50,8 @@ class _Ranked(NamedTuple):
 
 def diagnose(selection: Selection) -> list[Finding]:
     """Return the findings, best first, and then the lines of context."""
+    if selection.profile.trace.metadata.is_excerpt:
+        return [_EXCERPT]
     whole = review = Review.of(selection)
     overhead = overhead_in(whole)
     ranked = []

@@ -10,7 +10,7 @@ from proftui.analysis.core.path.causes import Cause, causes_of_work, is_cause, s
 from proftui.analysis.core.path.critical import PIECES
 from proftui.analysis.core.path.graph import busy_by_device, on_the_paths_threads
 from proftui.analysis.core.path.parts import ON_DEVICE, ON_HOST, Part, is_part
-from proftui.analysis.core.runs import EMPTY, WARM_UP
+from proftui.analysis.core.runs import EMPTY, WARM_UP, usual_runs
 from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import WARM, Query, Selection, compare, equals
 from proftui.formatting import format_duration, format_percent, pluralize
@@ -229,8 +229,7 @@ def reviewed_runs(selection: Selection) -> Query:
     """
     profile = selection.profile
     notes = selection.runs["note"]
-    has_usual_runs = not notes.is_in([WARM_UP, EMPTY]).fill_null(False).all()
-    if not has_usual_runs:
+    if usual_runs(selection.runs).is_empty():
         return Query()
     clauses = []
     if (notes == WARM_UP).any() and not selection.query.clauses("run"):

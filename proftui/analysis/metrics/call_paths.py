@@ -184,12 +184,15 @@ def _device_leaves(selection: Selection, events: pl.DataFrame, row_of_span: pl.S
     return leaves.with_columns(path=pl.struct("above", "name").hash(), kind=pl.lit(STAND_IN))
 
 
+def rows_of_callers(paths: pl.DataFrame) -> pl.Series:
+    """Give each path the row of the one above it."""
+    return paths["above"].replace_strict(paths["path"], row_numbers(len(paths)), default=None, return_dtype=pl.UInt32)
+
+
 def _roll_up(paths: pl.DataFrame) -> pl.DataFrame:
     """Carry counts and times up from the deepest paths, and drop those with nothing at or below them."""
     paths = paths.sort("depth", "name", "kind", "path", descending=True)
-    parents = paths["above"].replace_strict(
-        paths["path"], row_numbers(len(paths)), default=None, return_dtype=pl.UInt32
-    )
+    parents = rows_of_callers(paths)
     alive = (paths["count"] > 0).to_list()
     below, device = [0] * len(paths), paths["device_ns"].to_list()
     topmost, own = (paths[name].fill_null(0).to_list() for name in ("topmost_ns", "own_ns"))

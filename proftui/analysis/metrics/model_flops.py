@@ -30,7 +30,7 @@ _NOMINAL_BACKWARD_PASSES = 2
 def arithmetic_by_run(profile: Profile) -> pl.DataFrame:
     """Give a row of ARITHMETIC for each run."""
     runs = len(profile.runs)
-    if not has_values(profile.ops["shapes"]):
+    if not has_values(profile.ops["shapes"]) or profile.trace.metadata.is_excerpt:
         return pl.DataFrame(schema=dict(ARITHMETIC)).clear(runs)
     calls = _counted_calls(profile)
     matrix = _matrix_work(profile)
@@ -101,7 +101,7 @@ def _matrix_work(profile: Profile) -> pl.DataFrame:
 
 def why_partial(profile: Profile, runs: pl.DataFrame) -> str | None:
     """Say why these runs have no MFU, or one that covers only part of the matrix work."""
-    if runs.is_empty():
+    if runs.is_empty() or profile.trace.metadata.is_excerpt:
         return None
     if profile.only_kernels:
         return "No MFU: this trace has only kernels, and no operators with shapes."
@@ -115,10 +115,10 @@ def why_partial(profile: Profile, runs: pl.DataFrame) -> str | None:
     if not number(own["flops"].sum()):
         if counted_ns == matrix_ns:
             return "No MFU: no matrix products or convolutions were found."
-        return f"No MFU: operations can be counted for {share} of the matrix work, {_uncounted(profile)}."
+        return f"No MFU: operations can be counted for {share} of the matrix work, {_uncounted(profile, runs)}."
     remarks = []
     if counted_ns < _NEARLY_ALL * matrix_ns:
-        remarks.append(f"The rate counts only {share} of the matrix work, {_uncounted(profile)}.")
+        remarks.append(f"The rate counts only {share} of the matrix work, {_uncounted(profile, runs)}.")
     if not peaks_of(profile):
         remarks.append(f"No MFU: the peak of {unknown_device(profile)} is not known; give --peak.")
     elif not has_values(own["ideal_ns"]):
@@ -126,9 +126,9 @@ def why_partial(profile: Profile, runs: pl.DataFrame) -> str | None:
     return " ".join(remarks) or None
 
 
-def _uncounted(profile: Profile) -> str:
+def _uncounted(profile: Profile, runs: pl.DataFrame) -> str:
     """Name what holds the most matrix work that could not be counted."""
-    uncounted = _matrix_work(profile).filter(~pl.col("is_counted"))
+    uncounted = _matrix_work(profile).filter(~pl.col("is_counted"), pl.col("run").is_in(runs["run"].implode()))
     owners = profile.ops.select("op_type", "role")[profile.spans["op"][uncounted["owner"]]]
     by_owner = uncounted.hstack(owners).group_by("op_type", "role").agg(pl.sum("dur_ns"))
     op_type, role, _ = by_owner.sort("dur_ns", "op_type").row(-1)

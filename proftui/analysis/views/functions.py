@@ -5,20 +5,17 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.core import Profile, percent, total, us
-from proftui.analysis.metrics.call_paths import call_paths
+from proftui.analysis.metrics.call_paths import call_paths, rows_of_callers
 from proftui.analysis.query import Selection, equals
 from proftui.analysis.tables import Drill, TraceView
 from proftui.analysis.views import columns as c
 from proftui.parsers.model import Kind
-from proftui.parsers.model.polars_utils import row_numbers
 from proftui.parsers.model.tree import find_ancestor
 
 
 def _functions(selection: Selection) -> pl.DataFrame:
     paths = call_paths(selection)
-    callers = paths["above"].replace_strict(
-        paths["path"], row_numbers(len(paths)), default=None, return_dtype=pl.UInt32
-    )
+    callers = rows_of_callers(paths)
     # A function that calls itself, however indirectly, has its total once.
     names, is_counted = paths["name"].hash(), paths["count"] > 0
     outer = find_ancestor(callers, callers, lambda above, asked: (names[above] == names[asked]) & is_counted[above])

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from proftui.analysis.core import Profile, number, total
-from proftui.analysis.views.run_words import NOTABLE_WAITING, usual_runs
+from proftui.analysis.core import number, total
+from proftui.analysis.query import Selection
+from proftui.analysis.views.memory import memory_in_scope
+from proftui.analysis.views.run_words import token_rate
 from proftui.formatting import format_bytes, format_duration, format_percent
+from proftui.parsers.model.links import find_runs
 from proftui.parsers.model.polars_utils import has_values
 from proftui.parsers.names import GPU_MEMORY
 
@@ -20,20 +23,20 @@ class PeakMemory(NamedTuple):
         return f"peak memory {format_bytes(self.bytes)}{capacity}"
 
 
-def peak_memory(profile: Profile) -> PeakMemory | None:
-    """Find the most that was allocated on any GPU, or else on the CPU."""
-    peaks = profile.trace.memory.group_by("device").agg(pl.max("allocated")).filter(pl.col("allocated") > 0)
+def peak_memory(selection: Selection) -> PeakMemory | None:
+    """Find the most that was allocated within the scope, on any GPU or else on the CPU."""
+    trace = selection.profile.trace
+    events = memory_in_scope(selection, trace.memory.with_columns(find_runs(trace.memory, trace.runs, trace.threads)))
+    peaks = events.group_by("device").agg(pl.max("allocated")).filter(pl.col("allocated") > 0)
     if peaks.is_empty():
         return None
     peaks = peaks.cast({"device": pl.String}).with_columns(is_gpu=pl.col("device").str.contains(GPU_MEMORY))
     name, size, _ = peaks.sort("is_gpu", "allocated").row(-1)
-    return PeakMemory(size, profile.trace.metadata.capacity_of(name))
+    return PeakMemory(size, trace.metadata.capacity_of(name))
 
 
-def _telling_runs(runs: pl.DataFrame) -> pl.DataFrame:
-    """Keep the usual runs. Of a server's steps, keep the stage with the most time."""
-    usual = usual_runs(runs)
-    runs = usual if len(usual) else runs
+def _main_stage(runs: pl.DataFrame) -> pl.DataFrame:
+    """Of a server's steps, keep the stage with the most time."""
     if not has_values(runs["stage"]):
         return runs
     by_stage = runs.drop_nulls("stage").group_by("stage").agg(pl.sum("wall_ns"))
@@ -41,11 +44,11 @@ def _telling_runs(runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def describe_speed(runs: pl.DataFrame, noun: str, true_ns: float | None = None) -> list[str]:
-    """Give the usual runs' mean length, of which the bar and the stakes are shares, and their rate.
+    """Give the runs' mean length, of which the bar and the stakes are shares, and their rate.
 
     `runs` has the columns of ARITHMETIC, and `lacking_ns` for the time whose work is not in the trace.
     """
-    runs = _telling_runs(runs)
+    runs = _main_stage(runs)
     if runs.is_empty():
         return []
     if stage := runs["stage"][0]:
@@ -60,20 +63,17 @@ def describe_speed(runs: pl.DataFrame, noun: str, true_ns: float | None = None) 
 
 def caveat_on_rate(runs: pl.DataFrame, on_arithmetic: str | None) -> str | None:
     """Say what the rate leaves out. `on_arithmetic` holds unless the rate is of tokens."""
-    counted = _telling_runs(runs).drop_nulls("tokens")
-    if counted.is_empty():
+    rate = token_rate(_main_stage(runs))
+    if rate is None:
         return on_arithmetic
-    lacking_ns, wall_ns = total(counted["lacking_ns"]), total(counted["wall_ns"])
-    if lacking_ns <= NOTABLE_WAITING * wall_ns:
+    if not rate.waiting_share:
         return None
-    return f"The rate leaves out unexplained waiting, which is {format_percent(lacking_ns, wall_ns)} of these steps."
+    return f"The rate leaves out unexplained waiting, which is {format_percent(rate.waiting_share, 1)} of these steps."
 
 
 def _token_rate(runs: pl.DataFrame, stretch: float) -> list[str]:
-    counted = runs.drop_nulls("tokens")
-    time_ns = stretch * total(counted["wall_ns"] - counted["lacking_ns"])
-    tokens = total(counted["tokens"])
-    return [f"{_rounded(1e9 * tokens / time_ns)} tokens/s"] if tokens and time_ns > 0 else []
+    rate = token_rate(runs)
+    return [f"{_rounded(1e9 / rate.token_ns / stretch)} tokens/s"] if rate and rate.token_ns > 0 else []
 
 
 def _arithmetic_rate(runs: pl.DataFrame, stretch: float) -> list[str]:

@@ -55,11 +55,16 @@ def _selected(selection: Selection) -> pl.DataFrame:
     if owners.span_mask is not None:
         only_excludes = all(clause.excludes for clause in owners.query.clauses())
         owned = owners.span_mask[events["owner"]].fill_null(only_excludes)
+    return memory_in_scope(selection, apply_mask(events, owned))
+
+
+def memory_in_scope(selection: Selection, events: pl.DataFrame) -> pl.DataFrame:
+    """Keep the allocations and releases of the scope's runs, times and devices."""
     devices = None
-    if query.clauses("dev"):
+    if selection.query.clauses("dev"):
         numbers = events["device"].cast(pl.String).str.extract(r":(\d+)$").cast(pl.Int64)
-        devices = mask_of(query.only("dev"), numbers.to_frame("device"))
-    return apply_mask(events, and_masks(selection.in_scope(events), owned, devices))
+        devices = mask_of(selection.query.only("dev"), numbers.to_frame("device"))
+    return apply_mask(events, and_masks(selection.in_scope(events), devices))
 
 
 def _memory(selection: Selection) -> pl.DataFrame:

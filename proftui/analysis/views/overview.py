@@ -119,32 +119,37 @@ def overview_of(selection: Selection) -> Overview:
     profile = selection.profile
     metadata = profile.trace.metadata
     runs = runs_with_rates(selection)
-    selection = selection.of(selection.query & reviewed_runs(selection))
-    rankings = rank_items(lambda view: view.build(selection), selection.measure, profile.has_work)
+    reviewed = selection.of(selection.query & reviewed_runs(selection))
+    rankings = rank_items(lambda view: view.build(reviewed), reviewed.measure, profile.has_work)
     if profile.only_kernels and profile.has_work:
-        rankings[0] = top("Kernels", KERNEL.build(selection), "_label", "total_us")
-    by_cause = _time_by_cause(selection.scope) if profile.is_timed else {}
-    split = _path_split(profile, by_cause) if profile.is_timed else _totals_split(selection, rankings[profile.has_work])
+        rankings[0] = top("Kernels", KERNEL.build(reviewed), "_label", "total_us")
+    has_path = profile.is_timed and not metadata.is_excerpt
+    by_cause = _time_by_cause(reviewed.scope) if has_path else {}
+    split = _path_split(profile, by_cause) if has_path else _totals_split(reviewed, rankings[profile.has_work])
+    if runs["stage"].drop_nulls().n_unique() > 1:  # a mean of unlike steps would be of nothing
+        split = split and split._replace(title="All steps")
+    else:
+        rankings = [ranking.per_run(len(reviewed.runs)) for ranking in rankings]
 
     true_ns = unprofiled_ns(profile.trace)
+    usual = runs_with_rates(reviewed)
     # The time without a profiler is a usual run's, and says nothing of a run that the query picks.
-    verdict = describe_speed(runs, metadata.run_noun, None if _picks_runs(runs, profile) else true_ns)
+    verdict = describe_speed(usual, metadata.run_noun, None if _picks_runs(runs, profile) else true_ns)
     if profile.is_timed and profile.runs.is_empty():
         verdict.append(f"{format_duration(profile.end_ns)} in all")
     if by_cause and has_all_records(profile):
         verdict.append(f"bottleneck: {cause_in_words(profile, max(by_cause, key=by_cause.__getitem__))}")
-    if peak := peak_memory(profile):
+    if peak := peak_memory(selection):
         verdict.append(str(peak))
 
-    lengths = describe_lengths(runs, are_inferred=metadata.runs_from == "inferred", true_ns=true_ns)
     stages = describe_stages(runs) if has_values(runs["stage"]) else ()
     return Overview(
         verdict=verdict,
-        caveat=caveat_on_rate(runs, why_partial(profile, selection.runs)),
+        caveat=caveat_on_rate(usual, why_partial(profile, usual)),
         split=split,
-        rankings=[ranking.per_run(len(selection.runs)) for ranking in rankings],
-        lengths=lengths,
-        remarks=[*stages, *_describe_phases(selection), *describe_start_up(profile)],
+        rankings=rankings,
+        lengths=describe_lengths(runs, are_inferred=metadata.runs_from == "inferred", true_ns=true_ns),
+        remarks=[*stages, *_describe_phases(reviewed), *describe_start_up(profile)],
     )
 
 

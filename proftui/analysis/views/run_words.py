@@ -6,14 +6,10 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.core import Profile, number, total
-from proftui.analysis.core.runs import EMPTY, WARM_UP
+from proftui.analysis.core.runs import WARM_UP, usual_runs
 from proftui.formatting import format_duration, pluralize
 
-NOTABLE_WAITING = 0.1
-
-
-def usual_runs(runs: pl.DataFrame) -> pl.DataFrame:
-    return runs.filter(~pl.col("note").is_in([WARM_UP, EMPTY]).fill_null(False))
+_NOTABLE = 0.1
 
 
 def _spread(times: pl.Series) -> str:
@@ -54,6 +50,21 @@ def describe_lengths(
     return [Lengths(title, runs["wall_ns"].to_list(), "; ".join(words))] if words else []
 
 
+class TokenRate(NamedTuple):
+    token_ns: float
+    """A token's time, without the waiting whose work is not in the trace."""
+    waiting_share: float
+    """That waiting as a share of the steps, or 0 if it is slight."""
+
+
+def token_rate(runs: pl.DataFrame) -> TokenRate | None:
+    counted = runs.drop_nulls("tokens")
+    tokens, wall_ns, lacking_ns = (total(counted[name]) for name in ("tokens", "wall_ns", "lacking_ns"))
+    if not tokens:
+        return None
+    return TokenRate((wall_ns - lacking_ns) / tokens, lacking_ns / wall_ns if lacking_ns > _NOTABLE * wall_ns else 0)
+
+
 def describe_stages(runs: pl.DataFrame) -> Iterator[tuple[str, str]]:
     """Describe a server's steps. A run's `lacking_ns` is its time whose work is not in the trace."""
     runs = usual_runs(runs)
@@ -63,14 +74,12 @@ def describe_stages(runs: pl.DataFrame) -> Iterator[tuple[str, str]]:
         words = f"{pluralize(len(own), 'step')}, {format_duration(number(own['wall_ns'].median()))}"
         if len(own) > 1:
             words += " each"
-        if tokens := total(own["tokens"]):
-            counted = own.drop_nulls("tokens")
-            each = format_duration(total(counted["wall_ns"] - counted["lacking_ns"]) / tokens)
+        if rate := token_rate(own):
             low, high = number(own["batch_size"].min()), number(own["batch_size"].max())
-            words += f"; {each} a token, at batch size {low}"
+            words += f"; {format_duration(rate.token_ns)} a token, at batch size {low}"
             if low != high:
                 words += f" to {high}"
-            if total(counted["lacking_ns"]) > NOTABLE_WAITING * total(counted["wall_ns"]):
+            if rate.waiting_share:
                 words += ", without the unexplained waiting"
         yield stage.capitalize(), words
 

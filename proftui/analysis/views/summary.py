@@ -57,7 +57,7 @@ def _as_row(finding: Finding) -> Row:
 
 
 def count_leading(rows: Sequence[Row]) -> int:
-    """Count the rows that stand first on a screen or a page: up to the third finding, or else the first row."""
+    """Count the rows that stand first on a screen: up to the third finding, or else the first row."""
     findings = [number for number, row in enumerate(rows, 1) if row["kind"] == FINDING]
     return findings[:_LEADING][-1] if findings else min(len(rows), 1)
 
@@ -74,11 +74,19 @@ def finding_to_rows(row: Row) -> Drill:
     )
 
 
+def findings_title(is_comparison: bool) -> str:
+    return "What changed" if is_comparison else "What to change"
+
+
+def stake_verb(is_loss: bool) -> str:
+    return "costs" if is_loss else "could save"
+
+
 def describe_stake(row: Row, is_loss: bool) -> str:
     """Write "could save 9.36 ms (27%)". In a comparison, the stake is what was lost."""
     if not row["stake_us"]:
         return "saves nothing yet" if row["stake_us"] == 0 else ""
-    words = f"{'costs' if is_loss else 'could save'} {format_duration(1000 * row['stake_us'])}"
+    words = f"{stake_verb(is_loss)} {format_duration(1000 * row['stake_us'])}"
     return words if row["stake_percent"] is None else f"{words} ({format_percent(row['stake_percent'], 100)})"
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from proftui.analysis.core import Profile, percent, total, us
-from proftui.analysis.metrics.call_paths import call_paths
+from proftui.analysis.metrics.call_paths import call_paths, rows_of_callers
 from proftui.analysis.query import Request, Selection, equals
 from proftui.analysis.tables import BY_MEASURE, IS_KERNEL, Column, Display, Drill, Row, TraceView, Unit, time_column
 from proftui.analysis.views import columns as c
 from proftui.parsers.model import FRAME_KINDS, STAND_IN
-from proftui.parsers.model.polars_utils import has_values, row_numbers, scatter_sum, zeros
+from proftui.parsers.model.polars_utils import has_values, scatter_sum, zeros
 from proftui.parsers.model.tree import sum_over_ancestors
 from proftui.parsers.names import EARLY_WORK, RUN_COPIES
 
@@ -61,9 +61,7 @@ def _tree(selection: Selection) -> pl.DataFrame:
 def _branches(paths: pl.DataFrame) -> pl.DataFrame:
     """Give each path the row of its caller. Callers come first."""
     paths = paths.reverse()
-    parents = paths["above"].replace_strict(
-        paths["path"], row_numbers(len(paths)), default=None, return_dtype=pl.UInt32
-    )
+    parents = rows_of_callers(paths)
     return paths.select("name", "kind", *_FIGURES, "is_idle", parents.alias(PARENT), _full_name="name")
 
 

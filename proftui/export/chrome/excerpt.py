@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from proftui.analysis.query import Selection
+from proftui.analysis.query.keys import Level, keys_of
 from proftui.parsers.model import Trace
 from proftui.parsers.model.intervals import Coverage
 from proftui.parsers.model.links import find_runs
@@ -45,12 +46,17 @@ def excerpt(selection: Selection) -> Trace:
 
     frames = trace.stack_frames.with_row_index("row")
     around = frames.filter(covered.within(frames) > 0)
+    metadata = trace.metadata
+    recorded = metadata.recorded and replace(metadata.recorded, unprofiled_ns=())  # those were of other runs
+    is_excerpt = metadata.is_excerpt or bool(selection.query.without(*keys_of(Level.RUN), "rank"))
+    held = pl.when(runs["begun_ns"] > runs["start_ns"]).then(runs["begun_ns"] - runs["start_ns"])
     return replace(
         trace,
+        metadata=replace(metadata, recorded=recorded, is_excerpt=is_excerpt),
         spans=kept,
         stack_frames=pl.concat([around, moments(frames)]).unique("row").sort("row").drop("row"),
         device_events=work,
-        runs=trace.runs[runs["run"]],
+        runs=trace.runs[runs["run"]].with_columns(held_ns=held),
         memory=moments(trace.memory),
         failed_allocations=moments(trace.failed_allocations),
     )

@@ -10,7 +10,7 @@ from proftui.analysis.core import Profile
 from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.query import Request, Selection
 from proftui.analysis.views.operators import STEP
-from proftui.errors import InputError
+from proftui.errors import InputError, UsageError
 from proftui.export.chrome.event_text import as_json, event, head_of, lines, members_of, microseconds, numbers
 from proftui.export.chrome.excerpt import excerpt
 from proftui.parsers.model import Kind, Trace
@@ -27,9 +27,16 @@ _ASYNC_TIDS = 1_000_000  # ranges that need not nest get a track beside their th
 
 def chrome_trace(dataset: Dataset, request: Request) -> Iterator[str]:
     """Check that the request names timed events of one trace, and return the file's pieces."""
-    profile = None if dataset.has_baseline else dataset.part_for(STEP.name, request.query).profile
+    if not dataset.measures:
+        raise InputError(f"{dataset.title}: --format chrome needs timed events, and a snapshot has none")
+    if dataset.has_baseline:
+        raise UsageError("--format chrome writes one trace, so name only one")
+    try:
+        profile = dataset.part_for(STEP.name, request.query).profile
+    except UsageError:
+        profile = None
     if profile is None:
-        raise InputError(f"{dataset.title}: --format chrome writes one trace, so name only one")
+        raise UsageError("--format chrome writes one rank of a job; add rank=0 to the query")
     if not profile.is_timed:
         raise InputError(f"{dataset.title}: --format chrome needs times, and this file has only totals")
     trace = excerpt(Selection(profile, dataset.resolved(request)))
@@ -89,7 +96,8 @@ class _Writer:
             stage=pl.Series([members_of({"stage": stage}) for stage in runs["stage"]], dtype=pl.String),
         )
         return lines(
-            runs, event(pl.col("head"), numbers("thread", "marked_ns", "batch_size", "tokens"), pl.col("stage"))
+            runs,
+            event(pl.col("head"), numbers("thread", "held_ns", "marked_ns", "batch_size", "tokens"), pl.col("stage")),
         )
 
     def _numbered_calls(self) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from proftui.analysis.memory.chart import MemoryChart, memory_chart
 from proftui.analysis.query import Request
 from proftui.analysis.tables import Output, Row, Table
 from proftui.analysis.views.overview import Overview
-from proftui.analysis.views.summary import CONTEXT, SUMMARY, describe_stake
+from proftui.analysis.views.summary import CONTEXT, SUMMARY, describe_stake, findings_title
 from proftui.export.cells import cell
 from proftui.export.shown_columns import candidates, cell_text, in_reading_order
 from proftui.formatting import capitalized, pluralize, safe, shorten
@@ -24,6 +24,7 @@ _LONGEST_CELL = 100
 _LONGEST_SENTENCE = 500
 _LONGEST_COMMAND = 4000
 CHART_COLUMNS = 120
+LONGEST_NAME = 60
 
 
 class PageFinding(NamedTuple):
@@ -84,7 +85,7 @@ def report(dataset: Dataset, request: Request, command: str, limit: int | None =
         tables=[_top_rows(table, _ROWS if limit is None else limit) for table in tables if len(table)],
         warnings=_listed([*dataset.warnings, *warnings]),
         overview=dataset.overview(request),
-        findings_title="What changed" if dataset.has_baseline else "What to change",
+        findings_title=findings_title(dataset.has_baseline),
         findings=[_finding(row, dataset) for row in rows if row["kind"] != CONTEXT][:_MOST_FINDINGS],
         context=[_finding(row, dataset) for row in rows if row["kind"] == CONTEXT][:_MOST_FINDINGS],
         memory=memory_chart(moment, CHART_COLUMNS) if moment and moment.ledger.end else None,

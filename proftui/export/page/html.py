@@ -6,14 +6,13 @@ from importlib.resources import files
 
 from proftui.analysis.memory.chart import MemoryChart
 from proftui.analysis.views.overview import OTHER, Breakdown, Overview, Share
-from proftui.export.page.content import CHART_COLUMNS, Page, PageFinding, PageTable, brief
+from proftui.export.page.content import CHART_COLUMNS, LONGEST_NAME, Page, PageFinding, PageTable, brief
 from proftui.formatting import format_bytes, format_duration, format_percent
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _SHADES = (1, 0.7, 0.45)
 _RANKED = 8
 _FEWEST_COLUMNS = 24
-_LONGEST_NAME = 60
 
 
 def as_html(page: Page) -> Iterator[str]:
@@ -64,7 +63,7 @@ def _verdict(page: Page) -> Iterator[str]:
     for index, part in enumerate(overview.split.largest_first):
         look = f'class="{_colour(part)}" style="opacity:{_SHADES[index % len(_SHADES)]}'
         pieces.append(f'<span {look};width:{part.percent:.2f}%"></span>')
-        words = f"{brief(part.name, _LONGEST_NAME)} {format_percent(part.percent, 100)}"
+        words = f"{brief(part.name, LONGEST_NAME)} {format_percent(part.percent, 100)}"
         legend.append(f'<li><i {look}"></i>{_tag("span", words)}</li>')
     yield _tag("h2", overview.split.title)
     yield f'<div class="split">{"".join(pieces)}</div>\n<ul class="legend">{"".join(legend)}</ul>\n'
@@ -98,7 +97,7 @@ def _ranking(ranking: Breakdown) -> str:
     rows = []
     for part in parts:
         colour = ("lost" if part.size > 0 else "matrix") if ranking.is_change else _colour(part)
-        name = _cell("td", brief(part.name, _LONGEST_NAME))
+        name = _cell("td", brief(part.name, LONGEST_NAME))
         figures = _cell("td", ranking.written(part), True) + _cell("td", ranking.written_share(part), True)
         rows.append(f"<tr>{name}{figures}{_bar(abs(part.size) / largest, colour)}</tr>\n")
     return f"<section>{_tag('h2', ranking.title)}<table>{''.join(rows)}</table></section>\n"

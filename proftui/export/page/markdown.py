@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from proftui.analysis.views.overview import Breakdown
-from proftui.export.page.content import Page, PageFinding, PageTable, brief
+from proftui.export.page.content import LONGEST_NAME, Page, PageFinding, PageTable, brief
 from proftui.export.text import escape_markdown
 from proftui.formatting import capitalized, format_percent, sparkline
 
 _BAR = 20
 _CHART = 40
-_LONGEST_NAME = 60
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])(?=[ -]|$)")
 # Sites make links and notifications of these, whatever is escaped. A word joiner, which is invisible, stops that.
 _STARTS_A_LINK = re.compile(r"@|#|:(?=//)|www(?=\.)", re.IGNORECASE)
@@ -55,7 +54,7 @@ def _blocks(page: Page) -> Iterator[str]:
 
 def _split(split: Breakdown) -> str:
     rows = [
-        [brief(part.name, _LONGEST_NAME), format_percent(part.percent, 100), "█" * round(_BAR * part.percent / 100)]
+        [brief(part.name, LONGEST_NAME), format_percent(part.percent, 100), "█" * round(_BAR * part.percent / 100)]
         for part in split.largest_first
     ]
     return _table([split.title, "Share", ""], [False, True, False], rows)

@@ -18,7 +18,7 @@ class Lane:
 
 
 def find_lanes(profile: Profile) -> list[Lane]:
-    runs = profile.runs.select("run", "thread", "start_ns", "dur_ns", "begun_ns", "wall_ns")
+    runs = profile.runs.select("run", "thread", "start_ns", "dur_ns", "held_ns", "begun_ns", "wall_ns")
     if runs.is_empty():
         issued = pl.coalesce("issued_ns", "start_ns") + 1
         ends = profile.trace.spans.select(END.max()).item(), profile.work.select(issued.max()).item()

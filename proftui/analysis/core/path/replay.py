@@ -58,6 +58,8 @@ class _Replay:
     def __init__(self, graph: Graph, runs: pl.DataFrame) -> None:
         self._graph, self._since = graph, runs["start_ns"][0]
         self._marks = pl.concat([runs["start_ns"], runs.select(END).to_series()])
+        # Earlier work that the file lacks keeps its measured end too.
+        self._held_until = (runs["start_ns"] + runs["held_ns"]).extend_constant(None, len(runs))
         until, streams = self._marks[-1], graph.streams
         self._waits = graph.waits.filter(pl.col("end_ns") > self._since, pl.col("end_ns") <= until)
         self._awaited = graph.awaited.join(self._waits.select("wait"), "wait", "semi")
@@ -87,7 +89,7 @@ class _Replay:
 
     def _lengths(self, marks: pl.Series, ends: pl.Series) -> pl.Series:
         finished = self._last.with_columns(end=ends).group_by("mark").agg(pl.max("end"))
-        done = marks.cast(pl.Float64).clone()
+        done = pl.select(pl.max_horizontal(marks, self._held_until).cast(pl.Float64)).to_series().clone()
         done.scatter(finished["mark"], finished.select(pl.max_horizontal("end", done[finished["mark"]])).to_series())
         return done.diff(len(done) // 2).tail(len(done) // 2)
 

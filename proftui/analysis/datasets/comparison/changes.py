@@ -17,6 +17,7 @@ from proftui.analysis.tables import Row, TraceView
 from proftui.analysis.views.critical import CRITICAL
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
+from proftui.analysis.views.runs import RUN
 from proftui.formatting import capitalized, format_duration, join_words, pluralize
 from proftui.parsers.names import ANY_STEP
 
@@ -109,9 +110,12 @@ class Changes:
             return  # the changes by type say the same, and more
 
         words = [f"{name} {_signed(delta)}" for name, delta in told["cause", "delta_us"].rows()]
+        is_traced = self._sides.goes_by_true_times(RUN, self._request)
+        whole_us = number(causes["delta_us"].sum()) if is_traced else clock["delta_us"]
         if len(told) < len(causes):
-            words.append(f"all else {_signed(clock['delta_us'] - told['delta_us'].sum())}")
-        evidence = f"These add up to {_signed(clock['delta_us'])} a run: {', '.join(words)}."
+            words.append(f"all else {_signed(whole_us - number(told['delta_us'].sum()))}")
+        unit = "a run under the profiler" if is_traced else "a run"
+        evidence = f"These add up to {_signed(whole_us)} {unit}: {', '.join(words)}."
         item = items.filter(pl.col("cause") == cause, pl.col("delta_us") * largest["delta_us"] > 0).head(1)
         if cause == Cause.UNEXPLAINED.name.lower():
             evidence += " That is waiting for something that a trace lacks, so the program itself may be no different."
@@ -135,7 +139,9 @@ class Changes:
             group = row["group"]
             fewer = notable.filter(pl.col("new_count") < pl.col("base_count"), pl.col("delta_us") < 0, group=group)
             more = notable.filter(pl.col("new_count") > pl.col("base_count"), pl.col("delta_us") > 0, group=group)
-            if group == MISC or fewer.is_empty() or more.is_empty():
+            if row["op_type"] == ANY_STEP:  # its own time is all that lies outside the operators
+                yield self._about_row("The time outside operators", row, TYPE, "node")
+            elif group == MISC or fewer.is_empty() or more.is_empty():
                 yield self._about_row(row["op_type"], row, TYPE, "node")
             elif group not in told_groups:
                 told_groups.add(group)
@@ -192,7 +198,7 @@ class Changes:
 
     @property
     def _unit(self) -> str:
-        return self._verdict.unit + self._over_ranks
+        return ("a run" if self._sides.per_run else "in total") + self._over_ranks
 
     def _stake(self, change: Row, of_ranks: bool = True) -> float | None:
         """Return the time that a run has lost, if it has. `of_ranks` says that a job's change is a sum over them."""

@@ -10,7 +10,7 @@ from proftui.analysis.core import number
 from proftui.analysis.datasets.comparison import coverage
 from proftui.analysis.datasets.comparison.changes import Changes
 from proftui.analysis.datasets.comparison.doubts import doubt_about_files
-from proftui.analysis.datasets.comparison.sides import Doubt, Sides
+from proftui.analysis.datasets.comparison.sides import Doubt, Sides, of_the_new_side
 from proftui.analysis.datasets.comparison.status import SIZE_OF_CHANGE, Status
 from proftui.analysis.datasets.comparison.verdict import Verdict, verdict_on
 from proftui.analysis.datasets.dataset import EVERYTHING, Dataset
@@ -64,7 +64,8 @@ class Comparison(TimedDataset):
             and (are_traces or view.additive.over_ranks is OverRanks.SUM)
         }
         compared = {name: _with_change_first(view, self._keys(name)) for name, view in self._paired.items()}
-        self.views = {**new.views, **compared, SUMMARY.name: replace(SUMMARY, description="the verdict on a change")}
+        of_one_side = {name: of_the_new_side(view) for name, view in new.views.items()}
+        self.views = {**of_one_side, **compared, SUMMARY.name: replace(SUMMARY, description="the verdict on a change")}
         self._reasons = {name: self._why_not_compared(name) for name in self._paired}
         groups = None if self._reasons[GROUP.name] else self._paired[GROUP.name]
         self._doubt = doubt_about_files(self.sides, groups, self.measures[0])

@@ -1,7 +1,7 @@
 """A baseline and a new recording: which of their runs count, and how their times differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -11,9 +11,14 @@ from proftui.analysis.datasets.recording import Recording
 from proftui.analysis.metrics.means import Means, means_of_lengths
 from proftui.analysis.query import WARM, Query, Request, compare, equals
 from proftui.analysis.query.keys import SCOPE_KEYS, Level, keys_of
-from proftui.analysis.tables import OverRanks, Rows, TraceView
+from proftui.analysis.tables import OverRanks, Rows, TraceView, View
 from proftui.analysis.views.critical import BY_CAUSE, CRITICAL
 from proftui.analysis.views.runs import RUN
+
+
+def of_the_new_side(view: View) -> View:
+    """Mark a view that is not compared."""
+    return replace(view, description=f"{view.description}, after the change only")
 
 
 class Doubt(NamedTuple):

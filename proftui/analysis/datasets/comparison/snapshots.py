@@ -98,9 +98,9 @@ class SnapshotComparison(Dataset):
         changes = self.changes(query)
         largest = changes.filter(pl.col("status") != Status.SAME).head(_LISTED)
         evidence = "Lines are paired by number, so one that moved shows as gone and as new."
-        findings = [
-            Finding(id="verdict", finding=f"Peak memory: {describe_peaks(changes)}.", evidence=evidence, view="alive")
-        ]
+        sentence = f"Peak memory: {describe_peaks(changes)}.{self._outcome()}"
+        verdict = Finding(id="verdict", finding=sentence, evidence=evidence, view="alive")
+        findings = []
         for row in largest.iter_rows(named=True):
             findings.append(
                 Finding(
@@ -113,7 +113,13 @@ class SnapshotComparison(Dataset):
             )
         moment = self.new.moment(query)
         failures = explain_failure(moment.ledger) if moment else ()
-        return [*findings, *(replace(each, view="block") for each in failures)]
+        return [verdict, *(replace(each, view="block") for each in failures), *findings]
+
+    def _outcome(self) -> str:
+        before, after = (any(ledger.failures for ledger in side.ledgers) for side in (self.base, self.new))
+        if before:
+            return " Both ran out." if after else " It no longer runs out."
+        return " It now runs out." if after else ""
 
     def drill(self, name: str, row: Row) -> Drill | None:
         return self.new.drill(name, row)

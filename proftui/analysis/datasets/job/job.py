@@ -11,6 +11,7 @@ from typing import TypeVar
 import polars as pl
 
 from proftui.analysis.core import Cache, Options, number
+from proftui.analysis.core.runs import usual_runs
 from proftui.analysis.datasets.dataset import EVERYTHING, Dataset
 from proftui.analysis.datasets.job import aggregate
 from proftui.analysis.datasets.job.executors import for_each_rank
@@ -252,7 +253,8 @@ class Job(Recording):
             working = (OTHER, max(sum_ns("wall") - sum_ns("wait"), 0), None)
             split = shares("Rank time", [waiting, working]) if sum_ns("wait") else None
         runs = self.runs(request)
-        verdict = describe_speed(runs, self.ranks[0].metadata.run_noun)
+        usual = runs if request.query.clauses("run") or usual_runs(runs).is_empty() else usual_runs(runs)
+        verdict = describe_speed(usual, self.ranks[0].metadata.run_noun)
         verdict[1:] = [f"{rate} a rank" for rate in verdict[1:]]
         if split and has_work and not self.traits.lacks_kernels:
             largest = max(split.parts, key=lambda part: part.size)
@@ -261,7 +263,7 @@ class Job(Recording):
             verdict.append(str(max(peaks, key=lambda peak: peak.bytes)))
         return Overview(
             verdict=verdict,
-            caveat=caveat_on_rate(runs, in_scope[0].caveat if in_scope else None),
+            caveat=caveat_on_rate(usual, in_scope[0].caveat if in_scope else None),
             split=split,
             rankings=rankings,
             lengths=describe_lengths(runs),

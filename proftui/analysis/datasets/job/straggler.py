@@ -149,7 +149,7 @@ class Stragglers:
                 f"It comes late to {len(last):,} of {pluralize(len(collectives), 'paired collective')}, "
                 f"where the others wait {format_duration(self._caused[rank])} for it."
             )
-        if not self._is_compared(rank):
+        if not self._is_compared(rank) or (self._compute[rank] <= self._usual_compute(rank) and len(last)):
             return arrivals.replace("It ", f"{subject} ", 1)
         others = "on the other rank" if len(self._compute) == 2 else "as the others' median"
         own, usual = (f"{time / 1000:,.0f}" for time in (self._compute[rank], self._usual_compute(rank)))

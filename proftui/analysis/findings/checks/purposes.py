@@ -211,7 +211,10 @@ class OtherCode(Check):
             evidence += f".{stacks_remark(self.profile)}"
             proof = Proof("tree", [equals("n", name)], "total", name)
 
-        advice = "Run it only every so many steps, or on less data, or hand it to a background thread."
+        advice = (
+            "Run it only every so many steps, or in a background thread. If each step needs it, do it with "
+            "tensor operations on the whole batch."
+        )
         waits = blocking_calls(review)
         waits = waits.filter(Coverage(self._stretches).holds(waits["start_ns"]))
         if len(waits):

@@ -24,7 +24,7 @@ _RUNS_FOR_A_TREND = 10
 _LEAST_GROWTH_BYTES = 1 << 20
 
 
-def _against_usual(review: Review, run: dict[str, Any]) -> str:
+def _against_usual(run: dict[str, Any]) -> str:
     took, usual = (format_duration(run[column]) for column in ("wall_ns", "usual_ns"))
     return f"Run {run['run']} took {took}, against a usual {usual}."
 
@@ -50,7 +50,7 @@ class WarmUp(Check):
         is_left_out = run["run"] not in self.review.runs["run"]
         return Words(
             f"The first {self.review.step} is warm-up{', and is left out here' if is_left_out else ''}.",
-            _against_usual(self.review, run),
+            _against_usual(run),
             "The query run=warm leaves it out of the tables too.",
             Proof("critical", [equals("run", run["run"])]),
         )
@@ -91,7 +91,7 @@ class SlowRuns(Check):
         review = self.review
         worst = self._slow.row(-1, named=True)
         sentence = f"{len(self._slow)} of {pluralize(len(review.runs), review.step)} took far longer than usual"
-        evidence = _against_usual(review, worst)
+        evidence = _against_usual(worst)
         if found := self._occasional_range(blame.time_ns):
             return Words(
                 f"{sentence}, mostly in {found.name}.",
