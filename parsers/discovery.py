@@ -16,7 +16,7 @@ from proftui.parsers.load import recognise
 from proftui.parsers.names import FRONT_END_FILE_NAME, RANK_IN_FILE_NAME
 from proftui.parsers.probe import Probe
 from proftui.parsers.registry import format_named
-from proftui.parsers.snapshot.read import is_snapshot
+from proftui.parsers.snapshot import is_snapshot
 
 _LOOKS_LIKE_A_TRACE = re.compile(rf"(trace|rank|profile|\d).*\.json({SUFFIX})?$", re.I)
 SNAPSHOT = "snapshot"

@@ -49,8 +49,10 @@ def with_derived_columns(ops: pl.DataFrame, has_named_nodes: bool) -> pl.DataFra
 
 def _roles(op_types: pl.Series) -> pl.Series:
     """Give each type its role. Few have one, and one search for any role is quicker than a search for each."""
-    with_role = op_types.filter(op_types.str.contains("|".join(ROLE_PATTERNS.values()))).unique()
+    # Character classes of all Unicode would take longer to compile than a small trace takes to read.
+    patterns = {role: f"(?-u:{pattern})" for role, pattern in ROLE_PATTERNS.items()}
+    with_role = op_types.filter(op_types.str.contains("|".join(patterns.values()))).unique()
     op_type = pl.col(with_role.name)
-    roles = (pl.when(op_type.str.contains(pattern)).then(pl.lit(role.value)) for role, pattern in ROLE_PATTERNS.items())
+    roles = (pl.when(op_type.str.contains(pattern)).then(pl.lit(role.value)) for role, pattern in patterns.items())
     found = with_role.to_frame().select(pl.coalesce(roles)).to_series()
     return op_types.replace_strict(with_role, found, default=None, return_dtype=pl.String)

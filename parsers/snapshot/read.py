@@ -1,7 +1,6 @@
 """Reads a PyTorch memory snapshot."""
 
 import marshal
-import re
 import subprocess
 import sys
 from typing import Any
@@ -10,9 +9,8 @@ import polars as pl
 
 from proftui.parsers.io import resources
 from proftui.parsers.io.context import LoadContext
-from proftui.parsers.io.source import Source
 from proftui.parsers.model.polars_utils import conform, nulls, rows_where
-from proftui.parsers.names import OPTIMIZER_STEP, SNAPSHOT_START
+from proftui.parsers.names import OPTIMIZER_STEP
 from proftui.parsers.snapshot import unpickle
 from proftui.parsers.snapshot.model import FINAL_BLOCKS, HISTORY, Frame, Snapshot
 
@@ -23,10 +21,6 @@ _BYTES_PER_SECOND = 2 << 20
 _LEAST_SECONDS = 3
 _LARGEST_BYTES = 1 << 44
 _REMEDY = "write it again with torch.cuda.memory._dump_snapshot()"
-
-
-def is_snapshot(source: Source) -> bool:
-    return bool(re.match(SNAPSHOT_START, source.head, re.DOTALL))
 
 
 def read_snapshot(context: LoadContext) -> Snapshot:

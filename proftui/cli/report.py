@@ -151,8 +151,10 @@ def _chosen(table: Table, args: argparse.Namespace) -> Output:
 def _lines(dataset: Dataset, table: Table, output: Output, args: argparse.Namespace) -> Iterator[str]:
     room = None if args.output else console.columns()
     if table.view.display is Display.SUMMARY and not args.columns:
+        from proftui.export.plain_summary import first_screen  # other tables need not pay for the findings
+
         overview = dataset.overview(table.request)
-        lines = plain_text.first_screen(dataset, overview, output.frame, room)
+        lines = first_screen(dataset, overview, output.frame, room)
         return (line + "\n" for line in lines)
     label = None if args.data_only else _label_of_total(dataset, table, len(output.frame))
     ranking = () if args.columns else _ranking(table)

@@ -7,7 +7,7 @@ from proftui import UsageError
 from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.query import Request
 from proftui.analysis.tables import Column, View, label_column
-from proftui.analysis.views.overview import Overview
+from proftui.analysis.tables.overview import Overview
 
 
 class Parts(Dataset):

@@ -5,8 +5,7 @@ from itertools import zip_longest
 
 from rich.style import Style
 
-from proftui.analysis.views.overview import OTHER, Breakdown, Overview, Share
-from proftui.analysis.views.run_words import Lengths
+from proftui.analysis.tables.overview import OTHER, Breakdown, Lengths, Overview, Share
 from proftui.formatting import format_percent, safe, width
 from proftui.tui.styles import ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WORK
 from proftui.tui.widgets.drawing import Line, bar, chart, clip, fit, flow, line, titled_rule, wrap

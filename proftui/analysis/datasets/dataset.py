@@ -3,18 +3,21 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from proftui.analysis.core import Options, Profile
-from proftui.analysis.memory.moments import Moment
-from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import Key
 from proftui.analysis.tables import Display, Drill, Row, Table, View
-from proftui.analysis.views.overview import Overview
+from proftui.analysis.tables.overview import Overview
 from proftui.analysis.views.totals import describe_sums
 from proftui.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    from proftui.analysis.memory.moments import Moment
+    from proftui.analysis.metrics.tracks import RankLanes
 
 EVERYTHING = Query()
 
@@ -106,7 +109,7 @@ class Dataset(ABC):
         """Find the dataset that gives a view under this query: this one, or one of its ranks."""
         return self
 
-    def moment(self, query: Query) -> Moment | None:
+    def moment(self, query: Query) -> "Moment | None":
         """Find the device and the moment that the views of live memory show."""
         return None
 
@@ -119,7 +122,7 @@ class Dataset(ABC):
     def open_rank(self, rank: int) -> "Dataset":
         return self
 
-    def timeline_across_ranks(self, query: Query) -> RankLanes | None:
+    def timeline_across_ranks(self, query: Query) -> "RankLanes | None":
         """Give a lane for each rank in one run, if this is a job and the query names no single rank."""
         return None
 

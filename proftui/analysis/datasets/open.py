@@ -13,7 +13,7 @@ from proftui.errors import ChoiceError, InputError
 from proftui.parsers.discovery import TraceFile, discover, ranks_of_one_job
 from proftui.parsers.io.context import LoadContext
 from proftui.parsers.io.source import Progress, Source
-from proftui.parsers.snapshot.read import is_snapshot, read_snapshot
+from proftui.parsers.snapshot import is_snapshot
 
 
 class Target(NamedTuple):
@@ -52,6 +52,7 @@ def _open_file(path: str | int, options: Options, progress: Progress | None, rem
     if not is_snapshot(source):
         return TraceDataset(open_profile(source, options, progress), remarks)
     from proftui.analysis.datasets.snapshot import SnapshotDataset
+    from proftui.parsers.snapshot.read import read_snapshot
 
     snapshot = read_snapshot(LoadContext(source, progress=progress))
     return SnapshotDataset(replace(snapshot, warnings=(*snapshot.warnings, *remarks)), options)

@@ -14,8 +14,9 @@ from proftui.analysis.memory.of_snapshot import ledgers_of_snapshot
 from proftui.analysis.query import Query, Request, equals
 from proftui.analysis.query.keys import Key
 from proftui.analysis.tables import Column, Drill, Row, Table, Unit, View, label_column
+from proftui.analysis.tables.overview import OTHER, Breakdown, Overview, Share
 from proftui.analysis.views import alive
-from proftui.analysis.views.overview import OTHER, Breakdown, Overview, Share, shares
+from proftui.analysis.views.overview import shares
 from proftui.analysis.views.summary import SUMMARY, as_rows, finding_to_rows
 from proftui.errors import UsageError
 from proftui.formatting import format_bytes, pluralize

@@ -1,8 +1,9 @@
 """One trace as a dataset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,20 +11,39 @@ from proftui.analysis.core import Profile
 from proftui.analysis.core.runs import EMPTY, unprofiled_times
 from proftui.analysis.datasets.dataset import EVERYTHING
 from proftui.analysis.datasets.recording import Recording, Traits
-from proftui.analysis.findings.review import reviewed_runs
 from proftui.analysis.kernels.groups import CustomRule
-from proftui.analysis.memory.moments import Moment
 from proftui.analysis.metrics.events import Events
 from proftui.analysis.metrics.means import Means, iterations, means_of
 from proftui.analysis.query import Query, Request, Selection
 from proftui.analysis.query.keys import Key, values_of
 from proftui.analysis.tables import Drill, Row, Table, TraceView
-from proftui.analysis.views.alive import moment_in_trace
-from proftui.analysis.views.overview import Overview, facts_of, overview_of
+from proftui.analysis.tables.overview import Overview
 from proftui.analysis.views.registry import TRACE_VIEWS
+from proftui.formatting import format_duration, pluralize
 from proftui.parsers.model.polars_utils import has_values
 
-VIEWS: dict[str, TraceView] = {name: resolve_name(f"proftui.analysis.views.{at}") for name, at in TRACE_VIEWS.items()}
+if TYPE_CHECKING:
+    from proftui.analysis.memory.moments import Moment
+
+
+class _Views(Mapping[str, TraceView]):
+    """The views by name, as they are for one trace if that is given. Each is imported when first asked for."""
+
+    def __init__(self, profile: Profile | None = None) -> None:
+        self._profile = profile
+
+    def __getitem__(self, name: str) -> TraceView:
+        view: TraceView = resolve_name(f"proftui.analysis.views.{TRACE_VIEWS[name]}")
+        return (view.variant(self._profile) or view) if self._profile else view
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(TRACE_VIEWS)
+
+    def __len__(self) -> int:
+        return len(TRACE_VIEWS)
+
+
+VIEWS = _Views()
 
 
 class TraceDataset(Recording):
@@ -31,18 +51,18 @@ class TraceDataset(Recording):
     views: Mapping[str, TraceView]
 
     def __init__(
-        self, profile: Profile, other_warnings: Sequence[str] = (), views: Mapping[str, TraceView] = VIEWS
+        self, profile: Profile, other_warnings: Sequence[str] = (), views: Mapping[str, TraceView] | None = None
     ) -> None:
         source = profile.trace.source
         self.profile = profile
         self._other_warnings = list(other_warnings)
-        self.views = {name: view.variant(profile) or view for name, view in views.items()}
+        self.views = views or _Views(profile)
         self.name = source.name
         # All recordings have files of the same names, so their folders tell them apart.
         self.title = "/".join(Path(source.name).parts[-2 if profile.trace.metadata.recorded else -1 :])
         self.paths = (source.path or "-",)
         self.arguments = list(self.paths)
-        self.facts = facts_of(profile)
+        self.facts = _facts_of(profile)
         self.options = profile.options
         self.measures = profile.measures
         self.run_count = len(profile.trace.runs)
@@ -65,16 +85,23 @@ class TraceDataset(Recording):
         return self.views[name].drill(self.profile, row)
 
     def overview(self, request: Request) -> Overview:
+        # A printed table need not pay for this import, nor for those of the next methods.
+        from proftui.analysis.views.overview import overview_of
+
         return overview_of(Selection(self.profile, self.resolved(request)))
+
+    def reviewed(self, request: Request) -> Request:
+        from proftui.analysis.findings.review import reviewed_runs
+
+        return request.with_query(request.query & reviewed_runs(Selection(self.profile, self.resolved(request))))
+
+    def moment(self, query: Query) -> "Moment | None":
+        from proftui.analysis.views.alive import moment_in_trace
+
+        return moment_in_trace(Selection(self.profile, Request(query)))
 
     def runs(self, request: Request) -> pl.DataFrame:
         return Selection(self.profile, self.resolved(request)).runs
-
-    def reviewed(self, request: Request) -> Request:
-        return request.with_query(request.query & reviewed_runs(Selection(self.profile, self.resolved(request))))
-
-    def moment(self, query: Query) -> Moment | None:
-        return moment_in_trace(Selection(self.profile, Request(query)))
 
     def values(self, key: Key) -> pl.Series:
         return values_of(key, self.profile)
@@ -127,3 +154,19 @@ class TraceDataset(Recording):
     def is_copy_of(self, other: Recording) -> bool:
         ours, theirs = self.profile, other.profile
         return theirs is not None and all(getattr(ours, t).equals(getattr(theirs, t)) for t in ("spans", "work", "ops"))
+
+
+def _facts_of(profile: Profile) -> list[str]:
+    metadata, facts = profile.trace.metadata, [profile.trace.metadata.profiler]
+    if used := set(profile.work["device"].drop_nulls().unique()):
+        names = {device.name for number in used if (device := metadata.device(number))}
+        name = names.pop() if len(names) == 1 else ""
+        facts.append(
+            (f"{len(used)} x {name}" if len(used) > 1 else name) if name else pluralize(len(used), metadata.accelerator)
+        )
+    if metadata.rank is not None and metadata.world_size != 1:
+        facts.append(f"rank {metadata.rank}" + (f" of {metadata.world_size}" if metadata.world_size else ""))
+    if len(profile.trace.runs):
+        facts.append(pluralize(len(profile.trace.runs), "inferred run" if metadata.runs_from == "inferred" else "run"))
+    facts.append(pluralize(profile.event_count, "event"))
+    return [*facts, format_duration(profile.end_ns)] if profile.is_timed else facts

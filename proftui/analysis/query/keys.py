@@ -12,7 +12,6 @@ from proftui.analysis.core import Profile
 from proftui.analysis.core.collectives import collectives
 from proftui.analysis.core.gaps import CAUSE_WORDS, all_gaps
 from proftui.analysis.core.layers import has_layers, layers
-from proftui.analysis.core.path.critical import critical_path
 from proftui.analysis.core.path.parts import ON_DEVICE, is_part
 from proftui.analysis.core.phases import PHASES, phases
 from proftui.analysis.core.runs import WARM_UP
@@ -110,6 +109,8 @@ def _layer(clause: Clause, events: pl.DataFrame, profile: Profile) -> pl.Series:
 
 
 def _critical(clause: Clause, events: pl.DataFrame, profile: Profile) -> pl.Series:
+    from proftui.analysis.core.path.critical import critical_path  # other queries need not pay for this import
+
     is_on_path = pl.repeat(False, len(events), eager=True)
     if profile.is_timed:
         pieces = critical_path(profile)

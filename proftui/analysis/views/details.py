@@ -13,9 +13,10 @@ from proftui.analysis.metrics.collectives import selected_collectives
 from proftui.analysis.metrics.peaks import missing_peaks
 from proftui.analysis.metrics.traffic import rule_for
 from proftui.analysis.query import Query, Request, Selection, equals
+from proftui.analysis.tables.overview import Breakdown
 from proftui.analysis.views.kernels import KERNEL
 from proftui.analysis.views.operators import NODE
-from proftui.analysis.views.overview import Breakdown, top
+from proftui.analysis.views.overview import top
 from proftui.formatting import brief_shapes, format_bytes, pluralize
 from proftui.parsers.model import EventArgs, Kind
 from proftui.parsers.model.polars_utils import has_values

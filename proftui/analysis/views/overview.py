@@ -1,8 +1,6 @@
-"""The figures above the findings: what a trace is, and where its time went."""
+"""Works out a trace's overview: its verdict, and where its time went."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import polars as pl
 
@@ -18,100 +16,22 @@ from proftui.analysis.metrics.model_flops import arithmetic_by_run, why_partial
 from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import MEASURES, Request, Selection, equals, search
 from proftui.analysis.tables import TraceView
+from proftui.analysis.tables.overview import OTHER, Breakdown, Overview, Share
 from proftui.analysis.views.headline import caveat_on_rate, describe_speed, peak_memory
 from proftui.analysis.views.kernels import GROUP, KERNEL, OPERATOR_GROUP
 from proftui.analysis.views.model_parts import PHASE
 from proftui.analysis.views.operators import TYPE
-from proftui.analysis.views.run_words import Lengths, describe_lengths, describe_stages, describe_start_up
-from proftui.formatting import capitalized, format_bytes, format_duration, format_percent, pluralize
+from proftui.analysis.views.run_words import describe_lengths, describe_stages, describe_start_up
+from proftui.formatting import capitalized, format_duration, format_percent
 from proftui.parsers.model import Kind
 from proftui.parsers.model.polars_utils import has_values, scatter_sum
 from proftui.parsers.names import EARLY_WORK, ROLE_PATTERNS, Role
 from proftui.work_kinds import WorkKind, kind_of_group
 
 IDLE = "idle"
-OTHER = "other"
 _TOP = 12
 _SPLIT_PARTS = 4
 _INVISIBLE = 0.0005
-
-
-class Share(NamedTuple):
-    name: str
-    size: float
-    """Nanoseconds, or bytes."""
-    percent: float
-    kind: WorkKind | None = None
-    """What it is coloured by, if it is work of one kind."""
-
-
-class Breakdown(NamedTuple):
-    title: str
-    parts: list[Share]
-    is_change: bool = False
-    is_of_bytes: bool = False
-
-    def written(self, part: Share) -> str:
-        """Write a part's size, with its sign if it is a change."""
-        size = format_bytes(abs(part.size)) if self.is_of_bytes else format_duration(abs(part.size))
-        sign = "-" if part.size < 0 else "+" if self.is_change and part.size else ""
-        return sign + size
-
-    def written_share(self, part: Share) -> str:
-        """Write a part's share in at most six cells, for any change that has a meaning."""
-        sign = "+" if self.is_change else ""
-        forms = f"{part.percent:{sign}.1f}%", f"{part.percent:{sign}.0f}%", f"{part.percent / 100:{sign}.0f}x"
-        return next((form for form in forms if len(form) <= 6), forms[-1])
-
-    @property
-    def largest_first(self) -> list[Share]:
-        return sorted(self.parts, key=lambda part: (part.name == OTHER, -part.size))
-
-    def per_run(self, runs: int) -> "Breakdown":
-        """Divide the times by the number of runs that they are sums over."""
-        if runs < 2:
-            return self
-        parts = [part._replace(size=part.size / runs) for part in self.parts]
-        return self._replace(title=f"{self.title}, a run", parts=parts)
-
-
-@dataclass(frozen=True)
-class Overview:
-    verdict: list[str] = field(default_factory=list)
-    """The few figures that matter most, which stand first."""
-    caveat: str | None = None
-    """Why one of those is missing, or partial."""
-    split: Breakdown | None = None
-    """Parts that add up to the whole."""
-    rankings: list[Breakdown] = field(default_factory=list)
-    lengths: list[Lengths] = field(default_factory=list)
-    """Of the runs; in a comparison, of each side's."""
-    remarks: list[tuple[str, str]] = field(default_factory=list)
-    """Further lines about the runs, each with its title."""
-
-    @property
-    def about_runs(self) -> list[tuple[str, str]]:
-        return [*((each.title, each.words) for each in self.lengths), *self.remarks]
-
-    @property
-    def longest_run_ns(self) -> int:
-        return max((time for each in self.lengths for time in each.times_ns), default=0)
-
-
-def facts_of(profile: Profile) -> list[str]:
-    metadata, facts = profile.trace.metadata, [profile.trace.metadata.profiler]
-    if used := set(profile.work["device"].drop_nulls().unique()):
-        names = {device.name for number in used if (device := metadata.device(number))}
-        name = names.pop() if len(names) == 1 else ""
-        facts.append(
-            (f"{len(used)} x {name}" if len(used) > 1 else name) if name else pluralize(len(used), metadata.accelerator)
-        )
-    if metadata.rank is not None and metadata.world_size != 1:
-        facts.append(f"rank {metadata.rank}" + (f" of {metadata.world_size}" if metadata.world_size else ""))
-    if len(profile.trace.runs):
-        facts.append(pluralize(len(profile.trace.runs), "inferred run" if metadata.runs_from == "inferred" else "run"))
-    facts.append(pluralize(profile.event_count, "event"))
-    return [*facts, format_duration(profile.end_ns)] if profile.is_timed else facts
 
 
 def overview_of(selection: Selection) -> Overview:

@@ -7,6 +7,7 @@ import polars as pl
 
 from proftui.analysis.core import Profile, number, total
 from proftui.analysis.core.runs import WARM_UP, usual_runs
+from proftui.analysis.tables.overview import Lengths
 from proftui.formatting import format_duration, pluralize
 
 _NOTABLE = 0.1
@@ -15,17 +16,6 @@ _NOTABLE = 0.1
 def _spread(times: pl.Series) -> str:
     low, middle, high = (format_duration(number(value)) for value in (times.min(), times.median(), times.max()))
     return middle if len(times) == 1 else f"median {middle}, {low} to {high}"
-
-
-class Lengths(NamedTuple):
-    title: str
-    times_ns: list[int]
-    words: str
-
-    def columns(self, most: int) -> list[int]:
-        """Give the times for a chart. Where there are too many, each is the longest of some neighbours."""
-        step = max(-(-len(self.times_ns) // most), 1)
-        return [max(self.times_ns[start : start + step]) for start in range(0, len(self.times_ns), step)]
 
 
 def describe_lengths(

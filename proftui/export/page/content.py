@@ -9,7 +9,7 @@ from proftui.analysis.datasets.dataset import Dataset
 from proftui.analysis.memory.chart import MemoryChart, memory_chart
 from proftui.analysis.query import Request
 from proftui.analysis.tables import Output, Row, Table
-from proftui.analysis.views.overview import Overview
+from proftui.analysis.tables.overview import Overview
 from proftui.analysis.views.summary import CONTEXT, SUMMARY, describe_stake, findings_title
 from proftui.export.cells import cell
 from proftui.export.shown_columns import candidates, cell_text, in_reading_order

@@ -5,7 +5,7 @@ from html import escape
 from importlib.resources import files
 
 from proftui.analysis.memory.chart import MemoryChart
-from proftui.analysis.views.overview import OTHER, Breakdown, Overview, Share
+from proftui.analysis.tables.overview import OTHER, Breakdown, Overview, Share
 from proftui.export.page.content import CHART_COLUMNS, LONGEST_NAME, Page, PageFinding, PageTable, brief
 from proftui.formatting import format_bytes, format_duration, format_percent
 

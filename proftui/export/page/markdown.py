@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from proftui.analysis.views.overview import Breakdown
+from proftui.analysis.tables.overview import Breakdown
 from proftui.export.page.content import LONGEST_NAME, Page, PageFinding, PageTable, brief
 from proftui.export.text import escape_markdown
 from proftui.formatting import capitalized, format_percent, sparkline

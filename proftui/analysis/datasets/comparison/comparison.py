@@ -21,10 +21,10 @@ from proftui.analysis.metrics.tracks import RankLanes
 from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import SCOPE_KEYS, Key
 from proftui.analysis.tables import Additive, Drill, OverRanks, Row, Rows, Table, TraceView, View
+from proftui.analysis.tables.overview import Breakdown, Overview, Share
 from proftui.analysis.views.columns import CHANGE
 from proftui.analysis.views.kernels import GROUP
 from proftui.analysis.views.operators import TYPE
-from proftui.analysis.views.overview import Breakdown, Overview, Share
 from proftui.analysis.views.run_words import describe_lengths
 from proftui.analysis.views.runs import RUN
 from proftui.analysis.views.summary import SUMMARY, as_rows

@@ -15,8 +15,8 @@ from proftui.analysis.memory.moments import Moment
 from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import Key
 from proftui.analysis.tables import Column, Display, Drill, Look, Row, Section, Unit
+from proftui.analysis.tables.overview import Breakdown, Overview, Share
 from proftui.analysis.views import alive
-from proftui.analysis.views.overview import Breakdown, Overview, Share
 from proftui.analysis.views.summary import SUMMARY, as_rows
 from proftui.formatting import format_bytes, format_change_in_bytes
 

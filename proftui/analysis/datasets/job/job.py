@@ -30,10 +30,11 @@ from proftui.analysis.query import Query, Request
 from proftui.analysis.query.keys import SCOPE_KEYS, Key, mask_of
 from proftui.analysis.query.masks import apply_mask
 from proftui.analysis.tables import Drill, Row, TraceView
+from proftui.analysis.tables.overview import OTHER, Overview
 from proftui.analysis.views.collectives import WAIT
 from proftui.analysis.views.headline import caveat_on_rate, describe_speed
 from proftui.analysis.views.kernels import OPERATOR_GROUP
-from proftui.analysis.views.overview import OTHER, Overview, device_split, rank_items, shares
+from proftui.analysis.views.overview import device_split, rank_items, shares
 from proftui.analysis.views.run_words import describe_lengths
 from proftui.errors import InputError, UsageError
 from proftui.formatting import format_percent, pluralize
