@@ -11,6 +11,7 @@ from proftui.parsers.model.trace import Kind
 from proftui.parsers.model.tree import innermost_at, last_started
 
 _ROUNDING_NS = 1000  # older profilers write whole microseconds
+_FEW_SPANS = 50_000
 
 
 def crossing_annotations(spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:
@@ -18,10 +19,19 @@ def crossing_annotations(spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:
     is_annotation = ops["kind"] == Kind.ANNOTATION.value
     if not is_annotation.any() or spans["start_ns"].has_nulls():
         return row_numbers(0)
+    if len(spans) < _FEW_SPANS and not _have_overlapping_siblings(spans):
+        return row_numbers(0)
     rows = rows_where(is_annotation[spans["op"]])
     part = nesting_part(spans, rows, ops)
     is_cut = (part["start_ns"] != spans["start_ns"][rows]) | (part["dur_ns"] != spans["dur_ns"][rows])
     return rows.filter(is_cut)
+
+
+def _have_overlapping_siblings(spans: pl.DataFrame) -> bool:
+    """Tell whether any spans may cross. For a few spans, this is far quicker than finding which do."""
+    earlier_end = END.cum_max().shift().over("thread", "parent")
+    unmerged = spans.filter(spans["calls"] > 0)
+    return bool(unmerged.select((pl.col("start_ns") + _ROUNDING_NS < earlier_end).any()).item())
 
 
 def nesting_part(events: pl.DataFrame, rows: pl.Series, ops: pl.DataFrame, *, cuts_end: bool = True) -> pl.DataFrame:
@@ -50,18 +60,18 @@ def _ancestors(
 ) -> pl.DataFrame:
     """Pair each of `own` with its first event and that one's ancestors, for as long as `goes_on` holds."""
     pairs: list[pl.DataFrame] = []
-    own = own.with_columns(other=firsts)
-    while not pairs or len(own):
-        others = events.select("op", "thread", "start_ns", "dur_ns", "parent")[own["other"]]
-        own = own.with_columns(
-            other=others["parent"],
-            other_start_ns=others["start_ns"],
-            other_end_ns=others["start_ns"] + others["dur_ns"],
-            # Runtime calls are timed by another clock, so they only seem to cross.
-            is_call=ops["kind"][others["op"]] == Kind.RUNTIME.value,
-        ).filter(goes_on, others["thread"] == own["thread"])
-        pairs.append(own.filter(~pl.col("is_call")))
-    return pl.concat(pairs)
+    columns = events.select("parent", other_op="op", other_thread="thread", other_start_ns="start_ns", length="dur_ns")
+    is_on_thread = pl.col("other_thread") == pl.col("thread")
+    reached = firsts
+    while not pairs or len(reached):
+        others = columns[reached]
+        ends = (others["other_start_ns"] + others["length"]).alias("other_end_ns")
+        pairs.append(own.hstack([*others, ends]).filter(goes_on, is_on_thread))
+        own = pairs[-1].drop(*others.columns, ends.name)
+        reached = pairs[-1]["parent"]
+    found = pl.concat(pairs)
+    # Runtime calls are timed by another clock, so they only seem to cross.
+    return found.filter((ops["kind"] != Kind.RUNTIME.value)[found["other_op"]])
 
 
 def own_times(spans: pl.DataFrame) -> pl.Series:

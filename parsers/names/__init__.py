@@ -1,6 +1,7 @@
 """What profilers call things. Analysis takes its patterns for host events from this package."""
 
 import re
+from functools import lru_cache
 
 from proftui.parsers.names.roles import PROVIDER_COPIES, ROLE_PATTERNS, SYNC_ROLES, WAITING_ROLES, Role
 
@@ -95,6 +96,7 @@ BOOKKEEPING_ARGS = frozenset(
 """The arguments with which a profiler only ties its own records together."""
 
 
+@lru_cache(maxsize=1024)
 def element_bytes(dtype: str) -> int | None:
     """The size of one element, by PyTorch's or ONNX's name for its type. None for what is no tensor."""
     return next((size for pattern, size in _ELEMENT_BYTES.items() if re.search(pattern, dtype, re.I)), None)

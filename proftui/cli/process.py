@@ -10,13 +10,14 @@ from functools import cache
 from proftui.errors import InputError
 from proftui.parsers.io.resources import default_jobs
 
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def prepare(jobs: int | None) -> None:
     """Tune the process for reading traces. Call this before polars is imported."""
-    if _is_memory_capped():
-        _spare_address_space()
+    _tune_allocators(_is_memory_capped())
     if jobs or "POLARS_MAX_THREADS" not in os.environ:
         os.environ["POLARS_MAX_THREADS"] = str(jobs or default_jobs())
     os.environ.setdefault("TEXTUAL_FPS", "1000")  # at its usual 60, a key may wait 17 ms to be drawn
@@ -39,11 +40,20 @@ def _is_memory_capped() -> bool:
     return is_capped
 
 
-def _spare_address_space() -> None:
-    """Make polars' jemalloc and glibc hand freed memory back at once: a `ulimit` counts what they keep for reuse."""
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,retain:false,dirty_decay_ms:0,muzzy_decay_ms:0")
+def _tune_allocators(is_capped: bool) -> None:
+    """Tell polars' jemalloc and glibc what to do with freed memory.
+
+    Loading frees and allocates blocks of megabytes all the time. Keeping them for reuse saves a tenth of a load in page
+    faults. A `ulimit` counts what is kept, so under one they are handed back at once.
+    """
+    keeping = "oversize_threshold:0,dirty_decay_ms:10000"
+    returning = "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0"
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:1,{returning if is_capped else keeping}")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
+        if not is_capped:
+            mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Writes the cells of a plain table."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -32,13 +33,15 @@ def cell_writer(column: Column, values: pl.Series, is_exact: bool) -> CellWriter
         return lambda value: safe(plain(str(value or "")))
     if column.unit not in (Unit.SUM_US, Unit.EVENT_US) or not values.dtype.is_float():
         return partial(cell, column)
-    digits = len(f"{number(values.filter(values.is_finite()).abs().max()):.0f}")
-    decimals = 0 if (values == values.round()).all() else min(max(_DIGITS - digits, 0), column.file_decimals)
+    largest = max(abs(number(values.min())), abs(number(values.max())))
+    are_whole = values.cast(pl.Int64, strict=False).cast(pl.Float64).equals(values)
+    decimals = 0 if are_whole else min(max(_DIGITS - len(f"{largest:.0f}"), 0), column.file_decimals)
     return partial(cell, column, decimals=decimals)
 
 
 def widest_cell(column: Column, values: pl.Series, write: CellWriter) -> int:
     """Measure a column. Among numbers with the same decimals, the widest is the least or the greatest."""
-    has_fixed_decimals = values.dtype.is_numeric() and not column.is_rate and values.is_finite().all()
-    candidates = [values.min(), values.max()] if has_fixed_decimals else values.unique().to_list()
+    ends = [values.min(), values.max()] if values.dtype.is_numeric() else []
+    has_fixed_decimals = ends and not column.is_rate and all(math.isfinite(number(end)) for end in ends)
+    candidates = ends if has_fixed_decimals else values.unique().to_list()
     return max((width(write(value)) for value in candidates), default=0)

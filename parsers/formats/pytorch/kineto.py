@@ -187,7 +187,12 @@ def _of_merged_ranks(metadata: TraceMetadata, old_device_numbers: Mapping[int, i
 def _take_spans(events: Events) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the host's spans and their ops. This uses up the events, to save memory."""
     host = events.take(_IS_HOST, "signature", "inputs", "offset", "ts_ns", "dur_ns", "correlation")
-    op, ops = number_ops(host, events)
+    described = events.signatures.with_columns(
+        written_as_operator=pl.col("cat").str.contains("(?i)^(operator|cpu_op)$") & ~_IS_STEP,
+        is_users_line=pl.col("name").str.starts_with(RECORDED_LINE),
+        name=pl.when(_IS_STEP).then(pl.lit(ANY_STEP)).otherwise(pl.col("name").str.replace(_RECORDED_FRAME, "")),
+    )
+    op, ops = number_ops(host, replace(events, signatures=described))
     is_operator = (events.signatures["kind"] == Kind.OPERATOR.value)[host["signature"]]
     number = pl.col("correlation")
     spans = host.select(
@@ -199,13 +204,9 @@ def _take_spans(events: Events) -> tuple[pl.DataFrame, pl.DataFrame]:
         correlation="offset" if _is_from_ascend(events) else pl.when(~is_operator).then(number),
         sequence=pl.when(is_operator).then(number).cast(pl.UInt32, strict=False),
     )
-    ops = ops.with_columns(
-        written_as_operator=pl.col("cat").str.contains("(?i)^(operator|cpu_op)$") & ~_IS_STEP,
-        is_users_line=pl.col("name").str.starts_with(RECORDED_LINE),
-        name=pl.when(_IS_STEP).then(pl.lit(ANY_STEP)).otherwise(pl.col("name").str.replace(_RECORDED_FRAME, "")),
-        dtypes=pl.col("dtypes").str.replace_all(r'"|^\[|\]$', "").str.replace_all(",", ", ", literal=True),
-    )
-    return spans, ops
+    written = ops["dtypes"].unique()
+    readable = written.str.replace_all(r'"|^\[|\]$', "").str.replace_all(",", ", ", literal=True)
+    return spans, ops.with_columns(pl.col("dtypes").replace(written, readable))
 
 
 def _memory(events: Events, name: str) -> pl.DataFrame:

@@ -27,6 +27,9 @@ from proftui.parsers.readers.chrome_json.plain import Outcome, PlainReader
 
 _JOINED_BLOCKS = 100  # the allocator cannot reuse many small buffers for a whole column
 _TELLING_NAMES = 40
+_NEARLY_ALL = 0.9
+_MANY_EVENTS = 2_000_000
+_NAME = re.compile(rb'"name"\s*:\s*"([^"]*)')
 _END_OF_ARGS = re.compile(rb"\}\s*\}")
 _Read = tuple[Block, Outcome | None, float]
 
@@ -39,7 +42,7 @@ def read_events(
     blocks = layout.blocks(context.chunks(block_bytes or context.choose_block_bytes()))
     first = next(blocks)
 
-    suits_fast = not first.is_last and not _has_distinct_names(layout)
+    suits_fast = not first.is_last and not _has_distinct_names(context.source.head)
     read = _Choice(layout, interned, suits_fast if fast is None else fast, may_switch=fast is None).read
     collector = _Collector(context, read)
     try:
@@ -56,9 +59,10 @@ def read_events(
     return Events(rows.with_columns(signature, inputs), signatures, input_table, header)
 
 
-def _has_distinct_names(layout: Layout) -> bool:
-    names = [str(event.get("name")) for event in layout.sample if event.get("ph") != "M"]
-    return len(set(names)) == len(names) >= _TELLING_NAMES
+def _has_distinct_names(head: bytes) -> bool:
+    """Judge by the file's whole head: the nodes of a graph repeat only from its second run on."""
+    names = _NAME.findall(head)
+    return len(names) >= _TELLING_NAMES and len(set(names)) > _NEARLY_ALL * len(names)
 
 
 class _Choice:
@@ -174,11 +178,12 @@ class _Collector:
             self._context.warnings.count(message, count, at_byte(block.offset + position))
         if outcome.frames:
             frame = pl.concat(outcome.frames)
-            frame = frame.select(column for column in frame if has_values(column))  # even nulls take memory
+            if self.count > _MANY_EVENTS:  # even nulls take memory
+                frame = pl.DataFrame([column for column in frame if has_values(column)])
             self._frames.append(frame.sort("offset") if len(outcome.frames) > 1 else frame)
             self.count += len(frame)
             if len(self._frames) >= self._joined + _JOINED_BLOCKS:
-                self._frames[self._joined :] = [pl.concat(self._frames[self._joined :], how="diagonal", rechunk=True)]
+                self._frames[self._joined :] = [_concat(self._frames[self._joined :], rechunk=True)]
                 self._joined += 1
         self.unfinished = None
         if outcome.closed is not None:
@@ -194,10 +199,13 @@ class _Collector:
         schema = {"signature": pl.UInt32, "inputs": pl.UInt32, **numbers}
         if not frames:
             return pl.DataFrame(schema=schema)
-        rows = pl.concat(frames, how="diagonal")
-        return rows.select(
-            name if name in rows.columns else pl.lit(None, dtype).alias(name) for name, dtype in schema.items()
-        )
+        return _concat(frames)
+
+
+def _concat(frames: list[pl.DataFrame], rechunk: bool = False) -> pl.DataFrame:
+    """Join frames of which some lack their empty columns. Filling those in is slow, so it is done only if needed."""
+    are_alike = all(frame.columns == frames[0].columns for frame in frames)
+    return pl.concat(frames, how="vertical" if are_alike else "diagonal", rechunk=rechunk)
 
 
 def _header(context: LoadContext, layout: Layout, collector: _Collector) -> dict[str, Any]:

@@ -1,9 +1,8 @@
 """What each run was: its true length, its inputs, and whether it stands out among its like."""
 
-from statistics import fmean, median
-
 import polars as pl
 
+from proftui.analysis.core.numbers import number
 from proftui.parsers.model import Kind, Trace
 from proftui.parsers.model.polars_utils import END, has_values, nulls
 from proftui.parsers.names import Role
@@ -53,13 +52,13 @@ def unprofiled_times(trace: Trace) -> tuple[int, ...]:
     if not recorded or trace.metadata.runs_from != "marks" or trace.runs.is_empty():
         return ()
     times = recorded.unprofiled_ns
-    return times[1:] if len(times) > 2 and times[0] > _SLOWER * median(times[1:]) else times
+    return times[1:] if len(times) > 2 and times[0] > _SLOWER * number(pl.Series(times[1:]).median()) else times
 
 
 def unprofiled_ns(trace: Trace) -> float | None:
     """Return their mean."""
     times = unprofiled_times(trace)
-    return fmean(times) if times else None
+    return sum(times) / len(times) if times else None
 
 
 def _are_real(trace: Trace, runs: pl.DataFrame) -> pl.Series | bool:

@@ -1,6 +1,8 @@
 """Runs every check, prices what each one blames, and ranks the findings."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.findings.source import source_of
 from proftui.analysis.memory.moments import on_devices
 from proftui.analysis.memory.of_trace import ledgers_of_trace
+from proftui.analysis.metrics.throughput import op_costs
 from proftui.analysis.query import Query, Selection
 from proftui.formatting import format_duration
 
@@ -52,7 +55,7 @@ def diagnose(selection: Selection) -> list[Finding]:
     """Return the findings, best first, and then the lines of context."""
     if selection.profile.trace.metadata.is_excerpt:
         return [_EXCERPT]
-    whole = review = Review.of(selection)
+    whole = review = _review(selection)
     overhead = overhead_in(whole)
     ranked = []
     for kind in CHECKS:
@@ -75,6 +78,14 @@ def diagnose(selection: Selection) -> list[Finding]:
     if overhead:
         findings.append(_describe_overhead(whole, overhead))
     return [*_failures(selection), *findings]
+
+
+def _review(selection: Selection) -> Review:
+    """Follow the critical path. That keeps only one core busy, so another counts the arithmetic meanwhile."""
+    with ThreadPoolExecutor(1, "proftui-costs") as pool:
+        if pl.thread_pool_size() > 1:
+            pool.submit(copy_context().run, op_costs, selection.profile)
+        return Review.of(selection)
 
 
 def _failures(selection: Selection) -> list[Finding]:

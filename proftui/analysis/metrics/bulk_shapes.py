@@ -6,6 +6,7 @@ The function then runs once, unchanged. Where it asks a question to which the ca
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from string import digits
 from typing import Any
 
 import orjson
@@ -58,6 +59,11 @@ class _Sizes:
     __gt__ = _elementwise(operator.gt)
 
 
+def form_of(shapes: pl.Expr) -> pl.Expr:
+    """Give a text that is equal for shapes which differ only in their numbers."""
+    return shapes.str.replace_many(["[]", *digits], ["empty", *[""] * len(digits)])
+
+
 def apply_to_shapes(figures: Figures, calls: pl.DataFrame, names: Sequence[str]) -> Iterator[pl.DataFrame]:
     """Give each `op` its figures under these names. The calls' `shapes` must differ only in their numbers."""
     schema = {"op": pl.UInt32, **dict.fromkeys(names, pl.Float64)}
@@ -66,8 +72,9 @@ def apply_to_shapes(figures: Figures, calls: pl.DataFrame, names: Sequence[str])
         yield pl.DataFrame(rows, schema, orient="row")
         return
     checkpoint()
-    sizes = calls["shapes"].str.extract_all("[0-9]+")
-    columns = (sizes.list.get(place).cast(pl.Float64) for place in range(len(sizes[0])))
+    pieces = calls["shapes"].str.split_exact(",", calls["shapes"][0].count(",")).struct.unnest()
+    sizes = pieces.select(pl.all().str.strip_chars("[]").cast(pl.Float64, strict=False))
+    columns = (column for column in sizes if column[0] is not None)
     try:
         results = figures(_with_columns(parse_shapes(calls["shapes"][0]), columns))
     except _AnswersDiffer as split:

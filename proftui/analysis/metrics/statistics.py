@@ -79,8 +79,8 @@ def counted_once(selection: Selection, key_of_op: pl.Series, *columns: str, any_
     profile, selected = selection.profile, selection.executions
     ops, parents = profile.spans["op"], profile.spans["parent"]
     callers = profile.callers if profile.has_device_time else parents
-    calls = selection.calls(*dict.fromkeys(("op", "dur_ns", "device_total_ns", *columns)))
     rows = rows_where(selected & callers.is_not_null()) if any_type else profile.recursive
+    calls = selection.calls(*dict.fromkeys(("op", "dur_ns", "device_total_ns", *columns)))
     if len(rows := rows.filter(selected[rows])):
         own = key_of_op[ops[rows]]
 

@@ -7,13 +7,14 @@ from typing import Any
 import polars as pl
 
 from proftui.analysis.core import Profile, once
-from proftui.analysis.metrics.bulk_shapes import apply_to_shapes, parse_shapes
+from proftui.analysis.metrics.bulk_shapes import apply_to_shapes, form_of, parse_shapes
 from proftui.analysis.metrics.flops import COUNTERS, NEED_OUTPUT_SHAPE, count_flops
 from proftui.analysis.metrics.peaks import Peaks, peaks_of
 from proftui.analysis.metrics.traffic import count_bytes, rule_for
 from proftui.analysis.query import Selection, cached
 from proftui.parsers.io.cancellation import checkpoint
 from proftui.parsers.model import EventArgs
+from proftui.parsers.model.polars_utils import nulls, scatter_sum
 from proftui.parsers.names import HOST_COPY
 
 _TF32_KERNEL = r"(?i)[tx]f32|tensorop_s\d|_s1688gemm_\d|^Cijk_\w+_S_MX"
@@ -102,8 +103,13 @@ def op_costs(profile: Profile) -> pl.DataFrame:
     if ops.is_empty():
         return pl.DataFrame(schema=_COSTS)
     calls = call_times(profile).with_columns(profile.spans["offset"]).filter(pl.col("time_ns") > 0)
-    ops = ops.join(_types_under_autocast(profile), "op", "left").with_columns(dtypes=pl.coalesce("cast", "dtypes"))
-    ops = ops.join(calls.group_by("op").agg(pl.sum("time_ns"), pl.min("offset")), "op").sort("offset", "op")
+    ops = ops.join(_types_under_autocast(profile), "op", "left", maintain_order="left").with_columns(
+        dtypes=pl.coalesce("cast", "dtypes")
+    )
+    count = len(profile.ops)
+    times = scatter_sum(count, calls["op"], calls["time_ns"])
+    offsets = nulls(count, pl.Int64).scatter(calls["op"].reverse(), calls["offset"].reverse())  # of the first calls
+    ops = ops.with_columns(time_ns=times[ops["op"]], offset=offsets[ops["op"]]).filter(pl.col("time_ns") > 0)
     # Output shapes and strides are read from the file, one event for each op that needs them.
     is_costly = pl.col("time_ns").rank("ordinal", descending=True) <= _STRIDES_READ
     may_expand = is_costly & (profile.has_work and not profile.trace.metadata.has_named_nodes)
@@ -111,12 +117,12 @@ def op_costs(profile: Profile) -> pl.DataFrame:
     peaks = peaks_of(profile)
     names = list(_COSTS)[1:]
     rows = []
-    for op in ops.filter("reads").iter_rows(named=True):
+    for op in ops.filter("reads").sort("offset", "op").iter_rows(named=True):
         checkpoint()
         figures = _figures(op, peaks, profile.trace.args(op["offset"]), parse_shapes(op["shapes"]))
         rows.append((op["op"], *figures))
     costs = [pl.DataFrame(rows, _COSTS, orient="row")]
-    others = ops.filter(~pl.col("reads")).with_columns(form=pl.col("shapes").str.replace_all("[0-9]+", "1"))
+    others = ops.filter(~pl.col("reads")).with_columns(form=form_of(pl.col("shapes")))
     for alike in others.select("op", "shapes", *_ALIKE).partition_by(_ALIKE):
         costs += apply_to_shapes(partial(_figures, alike.row(0, named=True), peaks, EventArgs()), alike, names)
     return pl.concat(costs)

@@ -38,13 +38,13 @@ def spinning(profile: Profile, lane: Lane, work_ends: pl.Series) -> pl.DataFrame
     last_ns = lane.runs.select(END.max()).item()
     gaps = calls.select(start_ns=END.cum_max(), end_ns=pl.col("start_ns").shift(-1, fill_value=last_ns))
     gaps = gaps.with_columns(dur_ns=pl.col("end_ns") - pl.col("start_ns")).filter(pl.col("dur_ns") >= _SHORTEST_SPIN_NS)
+    ends = work_ends.sort()
+    gaps = gaps.filter(ends.search_sorted(gaps["end_ns"] + 1) > ends.search_sorted(gaps["end_ns"] - _PROMPT_NS))
     if len(gaps):
-        ends = work_ends.sort()
         busy = Coverage(profile.work)
-        ends_promptly = ends.search_sorted(gaps["end_ns"] + 1) > ends.search_sorted(gaps["end_ns"] - _PROMPT_NS)
         is_busy_until_then = (busy.within(gaps) >= gaps["dur_ns"] - 2 * _PROMPT_NS) & ~busy.holds(gaps["end_ns"])
         is_loading = Coverage(profile.spans_with(Role.DATA_LOADING)).within(gaps) > 0
-        gaps = gaps.filter(ends_promptly & is_busy_until_then & ~is_loading)
+        gaps = gaps.filter(is_busy_until_then & ~is_loading)
     return gaps.select("start_ns", "end_ns").with_columns(span=pl.lit(None, pl.UInt32))
 
 
