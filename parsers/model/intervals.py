@@ -29,8 +29,8 @@ class Coverage:
         return last.select(pl.col("before_ns") + inside).to_series()
 
     def holds(self, times: pl.Series) -> pl.Series:
-        last = self._rows[self._starts.search_sorted(times, side="right")]
-        return times < last["start_ns"] + last["dur_ns"]
+        ends = self._rows["start_ns"] + self._rows["dur_ns"]
+        return times < ends[self._starts.search_sorted(times, side="right")]
 
     def intersection(self, other: "Coverage") -> pl.DataFrame:
         """Return the intervals that both cover."""

@@ -9,6 +9,9 @@ from typing import NamedTuple
 import polars as pl
 
 from proftui.analysis.core import total
+from proftui.analysis.core.path.causes import causes_of_work
+from proftui.analysis.core.path.graph import busy_by_device
+from proftui.analysis.core.phases import phases
 from proftui.analysis.findings.bottleneck import describe_bottleneck
 from proftui.analysis.findings.check import LARGE, OTHERWISE, Check
 from proftui.analysis.findings.checks import CHECKS
@@ -19,6 +22,7 @@ from proftui.analysis.findings.review import Blame, Review
 from proftui.analysis.findings.source import source_of
 from proftui.analysis.memory.moments import on_devices
 from proftui.analysis.memory.of_trace import ledgers_of_trace
+from proftui.analysis.metrics.model_flops import arithmetic_by_run
 from proftui.analysis.metrics.throughput import op_costs
 from proftui.analysis.query import Query, Selection
 from proftui.formatting import format_duration
@@ -81,10 +85,11 @@ def diagnose(selection: Selection) -> list[Finding]:
 
 
 def _review(selection: Selection) -> Review:
-    """Follow the critical path. That keeps only one core busy, so another counts the arithmetic meanwhile."""
-    with ThreadPoolExecutor(1, "proftui-costs") as pool:
+    """Follow the critical path. That keeps only one core busy, so another works out what a summary needs next."""
+    with ThreadPoolExecutor(1, "proftui-ahead") as pool:
         if pl.thread_pool_size() > 1:
-            pool.submit(copy_context().run, op_costs, selection.profile)
+            for prepare in (causes_of_work, op_costs, busy_by_device, phases, arithmetic_by_run):
+                pool.submit(copy_context().run, prepare, selection.profile)
         return Review.of(selection)
 
 

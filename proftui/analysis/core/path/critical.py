@@ -9,7 +9,7 @@ from proftui.analysis.core.path.lanes import Lane
 from proftui.analysis.core.path.walk import walk
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Columns
-from proftui.parsers.model.intervals import cut, piece_at
+from proftui.parsers.model.intervals import piece_at
 from proftui.parsers.model.polars_utils import rows_where
 
 PIECES: Columns = {
@@ -36,10 +36,9 @@ def critical_path(profile: Profile) -> pl.DataFrame:
 
 
 def _in_runs(lane: Lane, pieces: pl.DataFrame) -> pl.DataFrame:
-    """Cut the pieces at the runs' edges, give each its run and its length, and drop those between runs."""
+    """Give each piece its run and its length, and drop those between runs."""
     runs = lane.runs.filter(pl.col("wall_ns") > 0)
     ends = runs["begun_ns"] + runs["wall_ns"]
-    pieces = cut(pieces, pl.concat([runs["begun_ns"], ends]).sort())
     run = piece_at(runs["begun_ns"], pieces["start_ns"])
     pieces = pieces.with_columns(run=runs["run"][run], dur_ns=pl.col("start_ns").diff().shift(-1))
     return pieces[rows_where((pieces["start_ns"] < ends[run]).fill_null(False))]

@@ -33,10 +33,9 @@ def spinning(profile: Profile, lane: Lane, work_ends: pl.Series) -> pl.DataFrame
     spans = profile.trace.spans.select("op", "thread", "start_ns", "dur_ns")
     is_call = profile.ops["kind"].is_in([Kind.OPERATOR.value, Kind.RUNTIME.value])[spans["op"]]
     calls = spans.filter(is_call, pl.col("thread").is_in(lane.threads.implode()))
-    if len(lane.threads) > 1:
-        calls = calls.sort("start_ns")
     last_ns = lane.runs.select(END.max()).item()
-    gaps = calls.select(start_ns=END.cum_max(), end_ns=pl.col("start_ns").shift(-1, fill_value=last_ns))
+    # No call is open from the n-th end to the start that follows the n-th, so each column can be sorted by itself.
+    gaps = calls.select(start_ns=END.sort(), end_ns=pl.col("start_ns").sort().shift(-1, fill_value=last_ns))
     gaps = gaps.with_columns(dur_ns=pl.col("end_ns") - pl.col("start_ns")).filter(pl.col("dur_ns") >= _SHORTEST_SPIN_NS)
     ends = work_ends.sort()
     gaps = gaps.filter(ends.search_sorted(gaps["end_ns"] + 1) > ends.search_sorted(gaps["end_ns"] - _PROMPT_NS))

@@ -8,7 +8,7 @@ from proftui.analysis.core.path.graph import Graph
 from proftui.analysis.core.path.parts import Part, parts_of_kernels
 from proftui.analysis.core.profile import Profile
 from proftui.parsers.model import Kind
-from proftui.parsers.model.intervals import overlay
+from proftui.parsers.model.intervals import cut, overlay
 from proftui.parsers.model.polars_utils import END, conform
 from proftui.parsers.names import WAITING_ROLES
 from proftui.parsers.names.frames import BUILT_IN_FRAME
@@ -18,8 +18,10 @@ _PIECES = {"start_ns": pl.Int64, "part": pl.UInt8, "work": pl.UInt32, "span": pl
 
 
 def walk(profile: Profile, graph: Graph) -> pl.DataFrame:
-    """Return the lane's pieces in order. Each lasts until the next one's start."""
-    return _name_host(profile, graph, _walk(profile, graph))
+    """Return the lane's pieces in order. Each lasts until the next one's start, and none crosses a run's edge."""
+    runs = graph.lane.runs.filter(pl.col("wall_ns") > 0)
+    edges = pl.concat([runs["begun_ns"], runs["begun_ns"] + runs["wall_ns"]]).sort()
+    return _name_host(profile, graph, cut(_walk(profile, graph), edges))
 
 
 def _walk(profile: Profile, graph: Graph) -> pl.DataFrame:
@@ -81,10 +83,11 @@ def _name_host(profile: Profile, graph: Graph, pieces: pl.DataFrame) -> pl.DataF
     spans = spans.select("id", "op", "start_ns", "dur_ns")
     kinds = trace.ops["kind"]
     for owners, part in (
+        # An annotation leaves its time open to those below, which replace it as the owner.
+        (spans.filter((kinds == Kind.ANNOTATION.value)[spans["op"]]), Part.UNTRACED),
         (_waits_for_lost_kernels(profile, spans), Part.UNEXPLAINED),
         (spans.filter(((kinds == Kind.OPERATOR.value) | trace.ops["written_as_operator"])[spans["op"]]), Part.HOST),
         (spans.filter((kinds == Kind.RUNTIME.value)[spans["op"]]), Part.HOST),
-        (spans.filter((kinds == Kind.ANNOTATION.value)[spans["op"]]), Part.UNTRACED),
     ):
         own_part = pl.when(found.is_not_null()).then(part.code).otherwise("part")
         pieces = overlay(pieces, is_open, owners).with_columns(part=own_part, span=pl.coalesce(found, "span"))

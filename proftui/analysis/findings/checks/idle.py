@@ -49,7 +49,8 @@ class SlowHostOperator(_OfAnIdleDevice):
         whole_ns = total(host["dur_ns"])
         if not self.review.reaches(whole_ns, LARGE):
             return None
-        items = names_of(self.profile, host).filter(is_part(Part.HOST)).sort("dur_ns", "name")
+        by_op = host.select("op", "part", "dur_ns").filter(is_part(Part.HOST)).group_by("op").agg(pl.sum("dur_ns"))
+        items = by_op.group_by(self.profile.ops["name"][by_op["op"]]).agg(pl.sum("dur_ns")).sort("dur_ns", "name")
         if items.is_empty() or items["dur_ns"][-1] < _DOMINANT * whole_ns:
             return None
         blame = self.review.blame_ops_on_host(self.profile.ops["name"] == items["name"][-1])
