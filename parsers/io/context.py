@@ -12,7 +12,8 @@ from proftui.parsers.io.warnings import ParseWarnings
 
 _BYTES_PER_EVENT = 250  # at the peak of a load and a first view, with some margin
 _SMALL = 16 << 20
-_BLOCK_BYTES, _LEAST_BYTES = 4 << 20, 256 << 10
+_BLOCK_BYTES = 6 << 20
+_LEAST_BYTES = 256 << 10
 _COPIES_OF_A_BLOCK = 25  # that a thread holds at a time, or the allocator for it
 
 

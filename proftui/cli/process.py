@@ -43,10 +43,11 @@ def _is_memory_capped() -> bool:
 def _tune_allocators(is_capped: bool) -> None:
     """Tell polars' jemalloc and glibc what to do with freed memory.
 
-    Loading frees and allocates blocks of megabytes all the time. Keeping them for reuse saves a tenth of a load in page
-    faults. A `ulimit` counts what is kept, so under one they are handed back at once.
+    Loading frees and allocates blocks of megabytes all the time. Keeping them for a second saves a tenth of a load in
+    page faults, and keeping them for longer raises its peak. A `ulimit` counts what is kept, so under one they are
+    handed back at once.
     """
-    keeping = "oversize_threshold:0,dirty_decay_ms:10000"
+    keeping = "oversize_threshold:0,dirty_decay_ms:1000"
     returning = "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0"
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:1,{returning if is_capped else keeping}")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):

@@ -46,13 +46,11 @@ _FIELDS = Fields(
     },
     inputs={"Input Dims": "shapes", "Input dims": "shapes", "Input type": "dtypes", "Concrete Inputs": "scalars"},
     numbers={
-        # No event has both of these, and one column is quicker to read than two.
-        **dict.fromkeys(("correlation", "Sequence number"), "correlation"),
+        # No event has two of the keys that share a column, and one column is quicker to read than two.
+        **dict.fromkeys(("correlation", "Sequence number", "Addr"), "correlation"),
+        **dict.fromkeys(("wait_on_cuda_event_record_corr_id", "Total Reserved"), "recording_call"),
         **dict.fromkeys(("bytes", "Bytes"), "bytes"),
         "Total Allocated": "allocated",
-        "Total Reserved": "reserved",
-        "Addr": "address",
-        "wait_on_cuda_event_record_corr_id": "recording_call",
     },
     only={"Concrete Inputs": re.compile("conv|attention")},  # strides and masks, for counting FLOPs
 )
@@ -116,6 +114,8 @@ def parse(probe: Probe) -> RawTrace:
     metadata = replace(_metadata(events.header), accelerator=accelerator_of(signatures))
     if recorded := read_recorded(events.header, probe.context):
         metadata = replace(metadata, recorded=recorded, advice=_ADVICE | _ADVICE_FOR_RECORD)
+    memory = _memory(events, "[memory]")
+    failed_allocations = _memory(events, "[OutOfMemory]")
     if (ranks := ranks_of(signatures)) is not None:
         events = _keep_ranks_apart(events, ranks)
         metadata = _of_merged_ranks(metadata, old_device_numbers)
@@ -124,8 +124,6 @@ def parse(probe: Probe) -> RawTrace:
     if _is_from_ascend(events):
         work = work.with_columns(correlation=launches_by_flows(events, events.where(_IS_HOST), work))
     runs = events.where(_IS_STEP, name=pl.col("name"), thread=pl.col("thread"))
-    memory = _memory(events, "[memory]")
-    failed_allocations = _memory(events, "[OutOfMemory]")
     syncs = _syncs(events)
     spans, ops = _take_spans(events)
     return RawTrace(
@@ -213,7 +211,7 @@ def _memory(events: Events, name: str) -> pl.DataFrame:
     device_type = pl.col("memory_type").replace(_MEMORY_DEVICES).fill_null("unknown")
     device = pl.concat_str(device_type, ":" + pl.col("memory_id"), ignore_nulls=True).str.strip_suffix(":-1")
     memory = events.where(pl.col("name") == name, thread=pl.col("thread"), device=device.cast(pl.Categorical))
-    return memory.rename({"ts_ns": "start_ns"})
+    return memory.rename({"ts_ns": "start_ns", "correlation": "address", "recording_call": "reserved"})
 
 
 def _syncs(events: Events) -> pl.DataFrame:

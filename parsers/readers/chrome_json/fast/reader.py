@@ -21,7 +21,7 @@ from proftui.parsers.readers.chrome_json.plain import FLOWS, Outcome, PlainReade
 from proftui.parsers.readers.json_repair import skip_gap
 
 _TELLING_PIECES, _LONGEST_PAUSE, _BATCH = 1000, 16, 256
-_LONGEST_BLOCK = 12 << 20  # one that is longer holds a huge event, of which no copy should be made
+_LONGEST_BLOCK = 18 << 20  # one that is longer holds a huge event, of which no copy should be made
 _MANY_INPUTS = 2000
 _TIMES = ("ts_ns", "dur_ns")
 _IN_NS = {slot: float_to_ns(pl.col(slot)) for slot in _TIMES}
