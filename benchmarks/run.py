@@ -16,6 +16,7 @@ from benchmarks.inputs import PEER_PYTHON, ROOT
 from benchmarks.timing import PROFTUI, once, side_by_side
 
 ROUNDS, MORE_ROUNDS = 3, 5
+CLOSE_ROUNDS = 31  # with fewer, the noise of a shared machine is as large as the 5% to be told
 LAST_RELEASE = "b974c94"
 missed = []
 
@@ -157,16 +158,17 @@ def scale():
 def release():
     """Both run as `python -m proftui`, each from its own source."""
     launch = "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); runpy.run_module('proftui', run_name='__main__')"
-    for work, trace, rounds in (
-        ("BERT", inputs.grown("bert", 300), 11),
-        ("recorded Kineto", inputs.recorded("torch"), 11),
-        ("short events", inputs.grown("ddp", 300), 11),
-        ("ONNX Runtime", inputs.recorded("ort"), 11),
-        ("XPlane", inputs.grown_xplane(1_000_000), 11),
-        ("a small trace", ROOT / "tests" / "samples" / "torch213-cnn-cpu.json.gz", 31),
+    for work, trace in (
+        ("BERT", inputs.grown("bert", 300)),
+        ("recorded Kineto", inputs.recorded("torch")),
+        ("short events", inputs.grown("ddp", 300)),
+        ("ONNX Runtime", inputs.recorded("ort")),
+        ("XPlane", inputs.grown_xplane(1_000_000)),
+        ("a small trace", ROOT / "tests" / "samples" / "torch213-cnn-cpu.json.gz"),
     ):
         sources = ROOT, inputs.release(LAST_RELEASE)
-        now, then = side_by_side([(sys.executable, "-c", launch, each, *ours(trace)[1:]) for each in sources], rounds)
+        commands = [(sys.executable, "-c", launch, each, *ours(trace)[1:]) for each in sources]
+        now, then = side_by_side(commands, CLOSE_ROUNDS)
         figures = f"{now.seconds:.2f} s; it took {then.seconds:.2f} s"
         report(f"Against the last release: {work}", figures, now.seconds / then.seconds, at_most=1.05)
 
