@@ -14,6 +14,7 @@ import polars
 from benchmarks import inputs, keystrokes
 from benchmarks.inputs import PEER_PYTHON, ROOT
 from benchmarks.timing import PROFTUI, once, side_by_side
+from proftui.parsers.names import COLLECTIVE_RECORD
 
 ROUNDS, MORE_ROUNDS = 3, 5
 CLOSE_ROUNDS = 31  # with fewer, the noise of a shared machine is as large as the 5% to be told
@@ -52,7 +53,9 @@ def require_totals_of(trace, their_output):
     """By name; and the linked device time of the timed view against the kernels' own."""
     totals, theirs = Counter(), Counter()
     for row in rows_of(trace, "thread"):
-        totals[row["name"]] += row["dur"]
+        # We add the collective to this name.
+        name = COLLECTIVE_RECORD if row["name"].startswith(COLLECTIVE_RECORD) else row["name"]
+        totals[name] += row["dur"]
     for name, time in json.loads(their_output).items():
         theirs["ProfilerStep*" if name.startswith("ProfilerStep#") else name] += time
     require_same(trace, totals, theirs)

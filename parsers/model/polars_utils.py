@@ -62,10 +62,11 @@ def factorize(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     if len(firsts) == len(values):
         return firsts, firsts
     distinct, numbers = values[firsts], row_numbers(len(firsts))
-    if not values.dtype.is_unsigned_integer() or values.has_nulls() or len(firsts) > _MANY:
-        return values.replace_strict(distinct, numbers), firsts
-    if isinstance(highest := distinct.max(), int) and highest < 4 * len(values):  # few enough for a table of all
+    highest = distinct.max() if values.dtype.is_unsigned_integer() and not values.has_nulls() else None
+    if isinstance(highest, int) and highest < 4 * len(values):  # few enough for a table of all
         return zeros(highest + 1).scatter(distinct, numbers)[values], firsts
+    if highest is None or len(firsts) > _MANY:
+        return values.replace_strict(distinct, numbers), firsts
     order = distinct.arg_sort()
     return order[distinct[order].search_sorted(values)], firsts
 

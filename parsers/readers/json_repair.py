@@ -136,6 +136,16 @@ def parse_sound(text: bytes) -> dict[str, Any] | None:
     return value if type(value) is dict else None
 
 
+def parse_all_sound(texts: list[bytes]) -> list[dict[str, Any]] | None:
+    """As `parse_sound`, for many texts. Return None unless all of them are sound."""
+    may_be_deep = max(map(len, texts)) > 2 * MAX_DEPTH
+    try:
+        values: list[Any] = list(map(parse_sound if may_be_deep else orjson.loads, texts))
+    except orjson.JSONDecodeError:
+        return None
+    return values if set(map(type, values)) == {dict} else None
+
+
 def is_cut_short(text: bytes | memoryview) -> bool:
     """Whether `text` is sound JSON that ends too early. On megabytes this is far quicker than a scan."""
     try:

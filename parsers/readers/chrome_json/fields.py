@@ -66,7 +66,8 @@ class Events:
         rows = self.rows.filter(wanted[self.rows["signature"]]) if wanted.any() else self.rows.clear()
         if not columns:
             return rows
-        return rows.hstack(self.signatures.with_columns(**columns).select(*columns)[rows["signature"]])
+        signatures = self.signatures if len(rows) else self.signatures.clear()
+        return rows.hstack(signatures.with_columns(**columns).select(*columns)[rows["signature"]])
 
     def take(self, condition: pl.Expr, *columns: str) -> pl.DataFrame:
         """As `where`, for only these columns. It empties `rows` as it goes, so that the events are never held twice."""

@@ -27,7 +27,10 @@ class Batch:
     """Some parsed events, few enough to stay in the CPU's cache while their fields are taken one by one."""
 
     def __init__(self, events: list[Event]) -> None:
-        self.events, self._args = events, list(map(args_of, events))
+        self.events = events
+        self._args = self.field("args")
+        if set(map(type, self._args)) != {dict}:
+            self._args = list(map(args_of, events))
         self._arg_keys = set[str]().union(*self._args)
 
     def field(self, key: str) -> list[Any]:
@@ -140,11 +143,12 @@ class InternTable:
 
 
 def _as_column(keys: list[Any]) -> pl.Series:
-    if keys.count(None) == len(keys):
+    types = set(map(type, keys))
+    if types <= {type(None)}:
         return nulls(len(keys), pl.String)
-    if keys.count(keys[0]) == len(keys):
+    if keys[0] == keys[-1] and keys.count(keys[0]) == len(keys):
         return pl.Series([str(keys[0])]).new_from_index(0, len(keys))
-    if int in set(map(type, keys)):
+    if int in types:
         texts = {key: str(key) for key in set(keys) if type(key) is int}
         keys = list(map(texts.get, keys, keys))
     return pl.Series(keys, dtype=pl.String)

@@ -18,7 +18,14 @@ from proftui.parsers.readers import json_repair
 from proftui.parsers.readers.chrome_json.fields import EXACT_FLOATS, Event, cast_number, cast_time, float_to_ns
 from proftui.parsers.readers.chrome_json.interning import Batch, InternTables
 from proftui.parsers.readers.chrome_json.layout import Block, Layout
-from proftui.parsers.readers.json_repair import LONG_EVENT_BYTES, LOST, is_cut_short, parse_sound, skip_gap
+from proftui.parsers.readers.json_repair import (
+    LONG_EVENT_BYTES,
+    LOST,
+    is_cut_short,
+    parse_all_sound,
+    parse_sound,
+    skip_gap,
+)
 
 FLOWS = ("s", "t", "f")
 _BATCH = 256
@@ -69,11 +76,12 @@ class PlainReader:
         """Read the events between some edges; or none, if any of them is not sound."""
         data = self._block.data
         texts = [data[start:end].rstrip(b", \t\r\n") for start, end in pairwise(edges)]
-        events = [event for event in map(parse_sound, texts) if event is not None]
-        if len(events) < len(texts):
+        events = parse_all_sound(texts)
+        if events is None:
             return False
         times = [time for time in map(dict.get, events, repeat("ts")) if type(time) is float]
-        has_flows = any(phase in FLOWS for phase in map(dict.get, events, repeat("ph")))
+        phases = list(map(dict.get, events, repeat("ph")))
+        has_flows = any(flow in phases for flow in FLOWS)
         if has_flows or max(map(abs, times), default=0) >= EXACT_FLOATS:
             for event, text, position in zip(events, texts, edges, strict=False):
                 self._add(event, text, position)
@@ -232,9 +240,9 @@ def _whole_number(alternatives: list[pl.Expr]) -> pl.Expr:
 
 
 def _texts(values: list[Any]) -> pl.Expr:
-    if values.count(None) == len(values):
-        return pl.lit(nulls(len(values), pl.String))
     types = set(map(type, values)) - {type(None)}
+    if not types:
+        return pl.lit(nulls(len(values), pl.String))
     if types <= {float} or types == {int}:  # polars writes these as Python would, and sooner
         return pl.lit(pl.Series(values, dtype=pl.Int128 if int in types else pl.Float64).cast(pl.String))
     return pl.lit(pl.Series([None if value is None else str(value) for value in values], dtype=pl.String))

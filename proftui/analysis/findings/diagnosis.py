@@ -18,11 +18,12 @@ from proftui.analysis.findings.checks import CHECKS
 from proftui.analysis.findings.finding import Finding
 from proftui.analysis.findings.memory import explain_failure
 from proftui.analysis.findings.overhead import Overhead, overhead_in
-from proftui.analysis.findings.review import Blame, Review
+from proftui.analysis.findings.review import Blame, Review, reviewed_runs
 from proftui.analysis.findings.source import source_of
 from proftui.analysis.memory.moments import on_devices
 from proftui.analysis.memory.of_trace import ledgers_of_trace
 from proftui.analysis.metrics.model_flops import arithmetic_by_run
+from proftui.analysis.metrics.statistics import statistics
 from proftui.analysis.metrics.throughput import op_costs
 from proftui.analysis.query import Query, Selection
 from proftui.formatting import format_duration
@@ -88,9 +89,15 @@ def _review(selection: Selection) -> Review:
     """Follow the critical path. That keeps only one core busy, so another works out what a summary needs next."""
     with ThreadPoolExecutor(1, "proftui-ahead") as pool:
         if pl.thread_pool_size() > 1:
-            for prepare in (causes_of_work, op_costs, busy_by_device, phases, arithmetic_by_run):
-                pool.submit(copy_context().run, prepare, selection.profile)
+            pool.submit(copy_context().run, _work_ahead, selection)
         return Review.of(selection)
+
+
+def _work_ahead(selection: Selection) -> None:
+    """Fill the caches. An error here is ignored, since whoever needs the result meets it again."""
+    for prepare in (causes_of_work, op_costs, busy_by_device, phases, arithmetic_by_run):
+        prepare(selection.profile)
+    statistics(selection.of(selection.query & reviewed_runs(selection)), "type")
 
 
 def _failures(selection: Selection) -> list[Finding]:

@@ -12,7 +12,7 @@ from proftui.analysis.metrics.what_if import doubtful_runs
 from proftui.parsers.model.intervals import Coverage, joined
 from proftui.parsers.model.polars_utils import has_values, mask_from_rows
 
-_REPLAYED_WORK = 20_000
+_REPLAYED_WORK = 10_000
 _FAR_BELOW = 0.5
 
 
