@@ -49,18 +49,21 @@ def require_same(work, left, right):
         sys.exit(f"{work}: the totals differ for {differing[:5]}")
 
 
+def as_written(name):
+    """Take off the name of the collective that proftui adds to its record."""
+    return COLLECTIVE_RECORD if name.startswith(COLLECTIVE_RECORD) else name
+
+
 def require_totals_of(trace, their_output):
     """By name; and the linked device time of the timed view against the kernels' own."""
     totals, theirs = Counter(), Counter()
     for row in rows_of(trace, "thread"):
-        # We add the collective to this name.
-        name = COLLECTIVE_RECORD if row["name"].startswith(COLLECTIVE_RECORD) else row["name"]
-        totals[name] += row["dur"]
+        totals[as_written(row["name"])] += row["dur"]
     for name, time in json.loads(their_output).items():
         theirs["ProfilerStep*" if name.startswith("ProfilerStep#") else name] += time
     require_same(trace, totals, theirs)
     types = rows_of(trace, "type")
-    on_host = {row["op_type"] for row in types}
+    on_host = {as_written(row["op_type"]) for row in types}
     of_kernels = sum(time for name, time in theirs.items() if name not in on_host)
     require_same(trace, {"device": sum(row["device_us"] or 0 for row in types)}, {"device": of_kernels})
 
