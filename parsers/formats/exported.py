@@ -14,7 +14,7 @@ from proftui.parsers.model import exported as names
 from proftui.parsers.model.polars_utils import factorize_rows, nulls
 from proftui.parsers.probe import Probe
 from proftui.parsers.readers.chrome_json import reader
-from proftui.parsers.readers.chrome_json.fields import Events, Fields
+from proftui.parsers.readers.chrome_json.fields import Events, Fields, args_of
 from proftui.parsers.readers.chrome_json.tracks import number_ops
 
 _LABELS = ("thread", "written_pid", "written_tid", "written_name", "stage", "op_kind", "op_name")
@@ -43,7 +43,11 @@ _CATEGORY = pl.col("cat")
 
 
 def recognises(probe: Probe) -> bool:
-    return probe.layout is not None and f'"{names.HEADER_KEY}"'.encode() in probe.layout.head
+    if probe.layout is None:
+        return False
+    # A tool that rewrites JSON may move the header behind the events.
+    lists_threads = any("written_tid" in args_of(event) for event in probe.sample)
+    return lists_threads or f'"{names.HEADER_KEY}"'.encode() in probe.layout.head
 
 
 def parse(probe: Probe) -> RawTrace:
@@ -113,7 +117,9 @@ def _number_ops(spans: pl.DataFrame, work: pl.DataFrame, events: Events) -> tupl
 
 
 def _metadata(header: Any, context: LoadContext) -> TraceMetadata:
-    version = header.get("version") if isinstance(header, dict) else None
+    if not isinstance(header, dict):
+        raise context.error(f"this export has lost its {names.HEADER_KEY}; export the trace again")
+    version = header.get("version")
     if version != names.VERSION:
         raise context.error(f"this is an export of version {version!r:.20}; upgrade proftui to read it")
     import msgspec  # other files, which this format is only asked to recognise, need not pay for it

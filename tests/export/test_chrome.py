@@ -45,6 +45,16 @@ def test_read_again_it_gives_the_same_tables(export, trace):
         assert_frame_equal(again.view(view), original.view(view))
 
 
+def test_its_header_may_follow_the_events_but_must_be_there(export, cli):
+    path = export(GPU)
+    written = json.loads(path.read_text())
+    path.write_text(json.dumps(dict(reversed(written.items()))))
+    assert_frame_equal(load(path).view("type"), load(GPU).view("type"))
+
+    path.write_text(json.dumps({"traceEvents": written["traceEvents"]}))
+    assert "export the trace again" in cli(path).err
+
+
 @pytest.mark.parametrize("view", ["type", "node", "kernel", "phase", "collective"])
 def test_one_step_gives_that_steps_tables(export, view):
     assert_frame_equal(load(export(GPU, "-q", "run=2")).view(view), load(GPU).view(view, "run=2"))
