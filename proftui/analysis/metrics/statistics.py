@@ -8,7 +8,13 @@ from proftui.analysis.query.keys import OP_KEYS
 from proftui.parsers.model.polars_utils import rows_where
 from proftui.parsers.model.tree import find_ancestor
 
-COUNT = pl.col("calls").cast(pl.Int64).sum().alias("count")
+
+def _sum_of_counts(counts: pl.Expr) -> pl.Expr:
+    """Sum 32-bit counts. A plain sum could overflow, and a cast would copy the whole column at the peak of memory."""
+    return (counts.mean() * counts.count()).round().cast(pl.Int64).fill_null(0)
+
+
+COUNT = _sum_of_counts(pl.col("calls")).alias("count")
 
 
 def distribution(value: str) -> list[pl.Expr]:
@@ -16,7 +22,7 @@ def distribution(value: str) -> list[pl.Expr]:
     return [
         COUNT,
         pl.col("calls").max().alias("most_calls"),
-        (pl.col("calls") * pl.col(value).is_not_null()).cast(pl.Int64).sum().alias("timed_calls"),
+        _sum_of_counts(pl.col("calls") * pl.col(value).is_not_null()).alias("timed_calls"),
         pl.col(value).median().alias("p50_ns"),
         pl.col(value).quantile(0.95, "linear").alias("p95_ns"),
         pl.col(value).max().alias("max_ns"),
@@ -48,12 +54,16 @@ def statistics(selection: Selection, key: str) -> pl.DataFrame:
 
 @cached
 def _statistics(selection: Selection, key: str) -> pl.DataFrame:
-    calls = counted_once(selection, selection.profile.ops[key], "calls", "self_ns", "device_ns", "value_ns")
-    table = calls.group_by(key).agg(
-        pl.col("op").first(),
-        *distribution("value_ns"),
-        *(pl.col(column).sum() for column in ("dur_ns", "self_ns", "device_ns", "device_total_ns")),
-        on_host=pl.col("self_ns").count() > 0,
+    # The calls have no name, so that they are freed before anything else is copied.
+    table = (
+        counted_once(selection, selection.profile.ops[key], "calls", "self_ns", "device_ns", "value_ns")
+        .group_by(key)
+        .agg(
+            pl.col("op").first(),
+            *distribution("value_ns"),
+            *(pl.col(column).sum() for column in ("dur_ns", "self_ns", "device_ns", "device_total_ns")),
+            on_host=pl.col("self_ns").count() > 0,
+        )
     )
     host, device = pl.when("on_host"), pl.when(selection.profile.has_device_time)
     share = VALUE_COLUMNS[selection.measure]
