@@ -20,17 +20,9 @@ from proftui.parsers.readers.chrome_json.tracks import number_ops
 _LABELS = ("thread", "written_pid", "written_tid", "written_name", "stage", "op_kind", "op_name")
 _NUMBERS = (
     *("correlation", "sequence", "device", "stream", "bytes", "run", "is_pageable"),
-    *(
-        "held_ns",
-        "marked_ns",
-        "batch_size",
-        "tokens",
-        "allocated",
-        "reserved",
-        "address",
-        "recording_call",
-        "recorded_stream",
-    ),
+    *("held_ns", "marked_ns", "batch_size", "tokens"),
+    *("allocated", "reserved", "address"),
+    *("recording_call", "recorded_stream"),
 )
 _FIELDS = Fields(
     labels={name: name for name in _LABELS},

@@ -18,7 +18,7 @@ from proftui.analysis.findings.checks import CHECKS
 from proftui.analysis.findings.finding import Finding
 from proftui.analysis.findings.memory import explain_failure
 from proftui.analysis.findings.overhead import Overhead, overhead_in
-from proftui.analysis.findings.review import Blame, Review, reviewed_runs
+from proftui.analysis.findings.review import Blame, Review, under_review
 from proftui.analysis.findings.source import source_of
 from proftui.analysis.memory.moments import on_devices
 from proftui.analysis.memory.of_trace import ledgers_of_trace
@@ -97,7 +97,7 @@ def _work_ahead(selection: Selection) -> None:
     """Fill the caches. An error here is ignored, since whoever needs the result meets it again."""
     for prepare in (causes_of_work, op_costs, busy_by_device, phases, arithmetic_by_run):
         prepare(selection.profile)
-    statistics(selection.of(selection.query & reviewed_runs(selection)), "type")
+    statistics(under_review(selection), "type")
 
 
 def _failures(selection: Selection) -> list[Finding]:

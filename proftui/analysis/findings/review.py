@@ -148,10 +148,12 @@ class Review:
     @cached_property
     def cost_by_op(self) -> pl.DataFrame:
         """Sum what `blame_ops` could blame by `op`, the costliest first."""
-        events = (
-            self.work if self.profile.has_work else self.host.select("op", "part", "dur_ns").filter(is_part(Part.HOST))
-        )
-        return events.group_by("op").agg(pl.sum("dur_ns")).sort("dur_ns", "op", descending=[True, False])
+        return _time_by_op(self.work) if self.profile.has_work else self.host_time_by_op
+
+    @cached_property
+    def host_time_by_op(self) -> pl.DataFrame:
+        """Sum what `blame_ops_on_host` could blame by `op`, the costliest first."""
+        return _time_by_op(self.host.select("op", "part", "dur_ns").filter(is_part(Part.HOST)))
 
     @property
     def run_count(self) -> int:
@@ -241,6 +243,11 @@ def reviewed_runs(selection: Selection) -> Query:
     return Query.of(*clauses)
 
 
+def under_review(selection: Selection) -> Selection:
+    """Narrow a selection to the runs that the summary speaks of."""
+    return selection.of(selection.query & reviewed_runs(selection))
+
+
 def _path_of(selection: Selection) -> pl.DataFrame:
     """Return the selected critical path. In a file of totals, all time is taken to be on it."""
     if selection.profile.is_timed:
@@ -251,6 +258,10 @@ def _path_of(selection: Selection) -> pl.DataFrame:
         calls = selection.calls("id", "self_ns")
         pieces = calls.select(span="id", dur_ns="self_ns", part=Part.HOST.code, cause=Cause.OPERATORS.code)
     return conform(pieces, PIECES)
+
+
+def _time_by_op(events: pl.DataFrame) -> pl.DataFrame:
+    return events.group_by("op").agg(pl.sum("dur_ns")).sort("dur_ns", "op", descending=[True, False])
 
 
 def _without_rows(table: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from proftui.analysis.core.phases import FORWARD, PHASES
 from proftui.analysis.core.runs import unprofiled_ns
 from proftui.analysis.findings.bottleneck import cause_in_words
 from proftui.analysis.findings.check import has_all_records
-from proftui.analysis.findings.review import reviewed_runs
+from proftui.analysis.findings.review import under_review
 from proftui.analysis.metrics.model_flops import arithmetic_by_run, why_partial
 from proftui.analysis.metrics.path import selected_path
 from proftui.analysis.query import MEASURES, Request, Selection, equals, search
@@ -39,7 +39,7 @@ def overview_of(selection: Selection) -> Overview:
     profile = selection.profile
     metadata = profile.trace.metadata
     runs = runs_with_rates(selection)
-    reviewed = selection.of(selection.query & reviewed_runs(selection))
+    reviewed = under_review(selection)
     rankings = rank_items(lambda view: view.build(reviewed), reviewed.measure, profile.has_work)
     if profile.only_kernels and profile.has_work:
         rankings[0] = top("Kernels", KERNEL.build(reviewed), "_label", "total_us")

@@ -37,8 +37,7 @@ def critical_path(profile: Profile) -> pl.DataFrame:
 
 def _in_runs(lane: Lane, pieces: pl.DataFrame) -> pl.DataFrame:
     """Give each piece its run and its length, and drop those between runs."""
-    runs = lane.runs.filter(pl.col("wall_ns") > 0)
-    ends = runs["begun_ns"] + runs["wall_ns"]
-    run = piece_at(runs["begun_ns"], pieces["start_ns"])
+    runs = lane.stretches
+    run = piece_at(runs["start_ns"], pieces["start_ns"])
     pieces = pieces.with_columns(run=runs["run"][run], dur_ns=pl.col("start_ns").diff().shift(-1))
-    return pieces[rows_where((pieces["start_ns"] < ends[run]).fill_null(False))]
+    return pieces[rows_where((pieces["start_ns"] < runs["end_ns"][run]).fill_null(False))]

@@ -16,6 +16,12 @@ class Lane:
     runs: pl.DataFrame
     """Rows of `Profile.runs`. A trace with none has one, numbered null, which is all of it."""
 
+    @property
+    def stretches(self) -> pl.DataFrame:
+        """The `run`, `start_ns` and `end_ns` of each run that takes any of the path's time."""
+        lasting = self.runs.filter(pl.col("wall_ns") > 0)
+        return lasting.select("run", start_ns="begun_ns", end_ns=pl.col("begun_ns") + pl.col("wall_ns"))
+
 
 def find_lanes(profile: Profile) -> list[Lane]:
     runs = profile.runs.select("run", "thread", "start_ns", "dur_ns", "held_ns", "begun_ns", "wall_ns")

@@ -19,8 +19,8 @@ _PIECES = {"start_ns": pl.Int64, "part": pl.UInt8, "work": pl.UInt32, "span": pl
 
 def walk(profile: Profile, graph: Graph) -> pl.DataFrame:
     """Return the lane's pieces in order. Each lasts until the next one's start, and none crosses a run's edge."""
-    runs = graph.lane.runs.filter(pl.col("wall_ns") > 0)
-    edges = pl.concat([runs["begun_ns"], runs["begun_ns"] + runs["wall_ns"]]).sort()
+    runs = graph.lane.stretches
+    edges = pl.concat([runs["start_ns"], runs["end_ns"]]).sort()
     return _name_host(profile, graph, cut(_walk(profile, graph), edges))
 
 

@@ -45,11 +45,10 @@ class SlowHostOperator(_OfAnIdleDevice):
     id = "slow-cpu-operator"
 
     def blame(self) -> Blame | None:
-        host = self.review.host
-        whole_ns = total(host["dur_ns"])
+        whole_ns = total(self.review.host["dur_ns"])
         if not self.review.reaches(whole_ns, LARGE):
             return None
-        by_op = host.select("op", "part", "dur_ns").filter(is_part(Part.HOST)).group_by("op").agg(pl.sum("dur_ns"))
+        by_op = self.review.host_time_by_op
         items = by_op.group_by(self.profile.ops["name"][by_op["op"]]).agg(pl.sum("dur_ns")).sort("dur_ns", "name")
         if items.is_empty() or items["dur_ns"][-1] < _DOMINANT * whole_ns:
             return None
